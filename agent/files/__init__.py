@@ -1,0 +1,1 @@
+"""Files: a conversation's own, the team folder, and turning either into text."""
