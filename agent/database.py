@@ -57,7 +57,7 @@ async def open_database(url: str, size: int = 10) -> AsyncIterator[Database]:
     pool = AsyncConnectionPool(
         url,
         connection_class=Connection,
-        kwargs={"autocommit": True, "row_factory": dict_row, "connect_timeout": 5},
+        kwargs={"row_factory": dict_row, "connect_timeout": 5},
         min_size=2,
         max_size=size,
         timeout=10,
@@ -85,6 +85,7 @@ def storable(text: str) -> str:
 
 
 async def _configure(connection: Connection) -> None:
+    await connection.set_autocommit(True)
     connection.prepare_threshold = None if await is_pooled(connection) else 1
 
 
