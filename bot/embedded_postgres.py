@@ -48,7 +48,8 @@ async def embedded_postgres(
                 fcntl.flock(membership, fcntl.LOCK_SH)
                 await server.start(settings or {})
                 await _create_database(server, name)
-        yield server.url(name)
+                url = server.url(name)
+        yield url
     finally:
         membership.close()
         with _explained(home):

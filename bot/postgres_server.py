@@ -9,7 +9,7 @@ import subprocess
 import sys
 import tempfile
 import threading
-from collections.abc import Mapping
+from collections.abc import AsyncIterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -27,14 +27,14 @@ _LONGEST_SOCKET_FOLDER = 85
 _PATIENCE_SECONDS = 120
 
 
-def unprivileged(owner: int = 0) -> dict[str, Any]:
+def unprivileged() -> dict[str, Any]:
     """Arguments with which `subprocess` leaves root, since Postgres refuses to run as root."""
     if os.geteuid() != 0:
         return {}
-    for find, key in ((pwd.getpwuid, owner), (pwd.getpwnam, "postgres"), (pwd.getpwnam, "nobody")):
+    for name in ("postgres", "nobody"):
         with suppress(KeyError):
-            if (account := find(key)).pw_uid != 0:  # type: ignore[operator]
-                return {"user": account.pw_uid, "group": account.pw_gid, "extra_groups": []}
+            account = pwd.getpwnam(name)
+            return {"user": account.pw_uid, "group": account.pw_gid, "extra_groups": []}
     raise ProgramError(
         "Postgres cannot run as root, and there is no `postgres` or `nobody` account. "
         "Run Bobbin as another user, or set DATABASE_URL."
@@ -80,17 +80,20 @@ class PostgresServer:
 
     async def stop(self, how: signal.Signals = signal.SIGINT) -> None:
         """SIGINT is Postgres's fast shutdown. After SIGQUIT, it recovers as from a crash."""
-        status = self._status()
-        if status and self._is_alive():
-            with suppress(ProcessLookupError):
-                os.kill(int(status[0]), how)
+        status: list[str] = []
         async for _ in self._polls("stop"):
             if not self._is_alive():
                 break
-        self._remove_leftovers(status)
+            # A server that has only just been started has yet to write its pid file.
+            if not status and (status := self._status()):
+                with suppress(ProcessLookupError):
+                    os.kill(int(status[0]), how)
+        self._remove_leftovers(status or self._status())
 
     def _create(self) -> None:
         """Build the data folder under another name, so that half of one is never taken for one."""
+        for abandoned in self.folder.glob("new-*"):
+            shutil.rmtree(abandoned, ignore_errors=True)
         draft = self._private(tempfile.mkdtemp(dir=self.folder, prefix="new-"))
         options = ["--auth=trust", "--encoding=UTF8", f"--locale={_LOCALE}", "-U", SUPERUSER]
         if self._launch("initdb", draft, options).wait() != 0:
@@ -125,7 +128,7 @@ class PostgresServer:
         # Where a parent folder shuts the account out, Linux still lets it use its working
         # directory. So no permission has to be loosened.
         path = data if can_reach(data, account) else "/proc/self/cwd"
-        with self.log.open("w") as log:
+        with self.log.open("a") as log:
             return subprocess.Popen(
                 [self.programs / program, "-D", path, *options],
                 cwd=data,
@@ -143,13 +146,16 @@ class PostgresServer:
         """The socket asks for no password, so only the server's account may enter its folder."""
         fits = len(bytes(self.data)) <= _LONGEST_SOCKET_FOLDER
         is_plain = not set(str(self.data)) & set(',"')
-        if fits and is_plain and can_reach(self.data, self._account()):
-            self.data.chmod(0o700)
+        is_private = self.data.stat().st_mode & 0o077 == 0
+        if fits and is_plain and is_private and can_reach(self.data, self._account()):
             return self.data
         return self._private(tempfile.mkdtemp(dir="/tmp", prefix="bobbin-socket-"))
 
     def _account(self) -> dict[str, Any]:
-        return unprivileged(self.data.stat().st_uid if self.data.exists() else 0)
+        """Root starts an existing server as whoever owns its data."""
+        if os.geteuid() == 0 and self.data.exists() and (owner := self.data.stat()).st_uid != 0:
+            return {"user": owner.st_uid, "group": owner.st_gid, "extra_groups": []}
+        return unprivileged()
 
     def _private(self, folder: str) -> Path:
         if account := self._account():
@@ -180,7 +186,7 @@ class PostgresServer:
             return False
         return pq.PGconn.ping(self.url("postgres").encode()) == pq.Ping.OK
 
-    async def _polls(self, action: str) -> Any:
+    async def _polls(self, action: str) -> AsyncIterator[None]:
         for _ in range(_PATIENCE_SECONDS * 50):
             yield
             await asyncio.sleep(0.02)

@@ -46,7 +46,8 @@ async def _install_once(prefix: Path, specs: tuple[str, ...]) -> None:
         if _is_installed(prefix):
             return
         log.info("fetching_programs", packages=_listed(specs), into=str(prefix))
-        shutil.rmtree(prefix, ignore_errors=True)
+        for unfinished in (prefix, *prefix.parent.glob("downloads-*")):
+            shutil.rmtree(unfinished, ignore_errors=True)
         with tempfile.TemporaryDirectory(dir=prefix.parent, prefix="downloads-") as downloads:
             await _fetch(prefix, specs, Path(downloads))
         (prefix / "installed-at").write_bytes(bytes(prefix))

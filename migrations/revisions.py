@@ -11,6 +11,8 @@ from alembic.config import Config
 from alembic.runtime.migration import MigrationContext
 from alembic.script import ScriptDirectory
 
+# Every database has this extension already, and some managed hosts refuse the statement.
+_CREATE_PLPGSQL = "CREATE EXTENSION IF NOT EXISTS plpgsql WITH SCHEMA pg_catalog;"
 # Alembic keeps the running migration in module globals.
 _one_at_a_time = threading.Lock()
 
@@ -31,7 +33,7 @@ def upgrade(url: str) -> None:
 
 def run_sql(path: Path) -> None:
     """Run a file as it stands: through SQLAlchemy, `%` and `:` would be taken for parameters."""
-    op.get_bind().connection.cursor().execute(path.read_text(encoding="utf-8"))
+    _execute(path.read_text(encoding="utf-8"))
 
 
 def run_queue_migrations(*, after: str, through: str) -> None:
@@ -41,7 +43,11 @@ def run_queue_migrations(*, after: str, through: str) -> None:
     """
     for path in sorted(procrastinate.schema.migrations_path.glob("*.sql")):
         if after < path.name[: len(through)] <= through:
-            run_sql(path)
+            _execute(path.read_text(encoding="utf-8").replace(_CREATE_PLPGSQL, ""))
+
+
+def _execute(statements: str) -> None:
+    op.get_bind().connection.cursor().execute(statements)
 
 
 def _is_ahead(connection: sqlalchemy.Connection, config: Config) -> bool:

@@ -4,6 +4,7 @@ import asyncio
 import os
 import uuid
 from contextlib import AsyncExitStack
+from pathlib import Path
 
 import psycopg
 import pytest
@@ -16,8 +17,10 @@ from tests.programs import home_with_programs
 
 SETTINGS = (
     *("BOBBIN_", "DATABASE_URL", "FIGMA_", "JIRA_", "LLM_GATEWAY_", "MCP_CONFIG", "SLACK_"),
-    *("TAVILY_", "WORKSPACE_DIR", "LANGCHAIN_", "LANGSMITH_"),
+    *("TAVILY_", "WORKSPACE_DIR"),
 )
+TRACING = ("LANGCHAIN_", "LANGSMITH_")
+LIVE_TESTS = Path(__file__).parent / "live"
 THROWAWAY_SERVER = {
     "fsync": "off",
     "full_page_writes": "off",
@@ -28,11 +31,14 @@ TEMPLATE = "migrated"
 
 
 @pytest.fixture(scope="session", autouse=True)
-def clean_environment():
-    """No test meets the developer's own Slack, gateway or database, or sends a trace."""
+def clean_environment(request):
+    """No test sends a trace, and only the live ones meet the developer's own services."""
+    is_live = all(item.path.is_relative_to(LIVE_TESTS) for item in request.session.items)
     with pytest.MonkeyPatch.context() as patch:
         for name in list(os.environ):
-            if name.startswith(SETTINGS) or name == "PORT":
+            if name.startswith(TRACING) or (
+                not is_live and (name.startswith(SETTINGS) or name == "PORT")
+            ):
                 patch.delenv(name)
         yield
 

@@ -33,6 +33,12 @@ def postgres() -> Path:
 
 
 @cache
+def oldest_postgres() -> Path:
+    """The same for the oldest version that Bobbin supports, which comes without pgvector."""
+    return _run(conda_programs(DOWNLOADS, "postgresql=15"))
+
+
+@cache
 def node() -> Path:
     found = _on_path("node")
     if found and _node_version(found) >= (20, 20):
@@ -88,5 +94,5 @@ def _run(coroutine):
 
 
 if __name__ == "__main__":
-    for program in (postgres, node, pgbouncer, chromium):
+    for program in (postgres, oldest_postgres, node, pgbouncer, chromium):
         print(f"{program.__name__}: {program()}")
