@@ -1,0 +1,59 @@
+"""The tools of mcp-atlassian that Bobbin offers, with labels in Jira's words."""
+
+import json
+import re
+from dataclasses import replace
+
+from agent.mcp.server import Server
+from agent.mcp.tools import server_tool, succeeded
+from agent.mcp.types import Listing
+from agent.tool import Arguments, Tool, ToolContext, ToolResult, label
+
+LABELS = {
+    "jira_search": ("Searching Jira", "Searched Jira"),
+    "jira_get_issue": ("Reading {issue_key} in Jira", "Read {issue_key} in Jira"),
+    "jira_get_transitions": (
+        "Checking where {issue_key} can move in Jira",
+        "Checked where {issue_key} can move in Jira",
+    ),
+    "jira_create_issue": ("Creating an issue in Jira", "Created an issue in Jira"),
+    "jira_add_comment": ("Commenting on {issue_key} in Jira", "Commented on {issue_key} in Jira"),
+    "jira_transition_issue": ("Moving {issue_key} in Jira", "Moved {issue_key} in Jira"),
+}
+
+# mcp-atlassian words every failure alike, even one that came after Jira had the request, such as
+# a lost answer or a failure to read the issue back.
+_AFTER_SENDING = re.compile(
+    r"read timed out|connection (aborted|reset|broken)|server error|gateway|unavailable"
+    r"|unexpected return value|error retrieving issue",
+    re.IGNORECASE,
+)
+
+
+def jira_tool(server: Server, listing: Listing) -> Tool:
+    async def run(arguments: Arguments, context: ToolContext) -> ToolResult:
+        reply = await server.call(listing, arguments)
+        if reply.failed and not listing.read_only and _AFTER_SENDING.search(reply.text):
+            reply = replace(reply, may_have_run=True)
+        text = succeeded(reply).text
+        return ToolResult(text, label=_outcome(listing.name, text))
+
+    doing, done = LABELS[listing.name]
+    return replace(
+        server_tool(server, listing),
+        name=listing.name,
+        run=run,
+        doing=label(doing),
+        done=label(done),
+    )
+
+
+def _outcome(tool: str, text: str) -> str | None:
+    if tool not in ("jira_create_issue", "jira_transition_issue"):
+        return None
+    match tool, json.loads(text):
+        case "jira_create_issue", {"issue": {"key": key}}:
+            return f"Created {key} in Jira"
+        case "jira_transition_issue", {"issue": {"key": key, "status": {"name": status}}}:
+            return f"Moved {key} to {status} in Jira"
+    return None
