@@ -107,9 +107,10 @@ class PostgresServer:
             if not try_lock(lock):
                 return None
             self._remove_leftovers(self._status())
+            socket_folder = self._socket_folder()
             defaults = {
                 "listen_addresses": "",
-                "unix_socket_directories": f'"{self._socket_folder()}"',
+                "unix_socket_directories": f'"{socket_folder}"',
                 "timezone": "UTC",
                 # Statements and the details of errors can hold what people wrote.
                 "log_min_error_statement": "panic",
@@ -118,8 +119,14 @@ class PostgresServer:
             }
             options = [f"--{name}={value}" for name, value in {**defaults, **settings}.items()]
             server = self._launch("postgres", self.data, options, lock)
-        threading.Thread(target=server.wait, daemon=True).start()
+        threading.Thread(target=self._reap, args=(server, socket_folder), daemon=True).start()
         return server
+
+    def _reap(self, server: subprocess.Popen[bytes], socket_folder: Path) -> None:
+        """A server that fails to start leaves no pid file to say where its socket folder was."""
+        server.wait()
+        if socket_folder != self.data:
+            shutil.rmtree(socket_folder, ignore_errors=True)
 
     def _launch(
         self, program: str, data: Path, options: list[str], *inherited: IO[str]

@@ -2,6 +2,7 @@
 
 import threading
 from pathlib import Path
+from typing import Any
 
 import procrastinate.schema
 import psycopg
@@ -11,8 +12,6 @@ from alembic.config import Config
 from alembic.runtime.migration import MigrationContext
 from alembic.script import ScriptDirectory
 
-# Every database has this extension already, and some managed hosts refuse the statement.
-_CREATE_PLPGSQL = "CREATE EXTENSION IF NOT EXISTS plpgsql WITH SCHEMA pg_catalog;"
 # Alembic keeps the running migration in module globals.
 _one_at_a_time = threading.Lock()
 
@@ -36,18 +35,28 @@ def run_sql(path: Path) -> None:
     _execute(path.read_text(encoding="utf-8"))
 
 
-def run_queue_migrations(*, after: str, through: str) -> None:
-    """Run a stretch of procrastinate's own migrations, named by their files' number prefixes.
+def upgrade_queue(through: str) -> None:
+    """Bring procrastinate's tables at least as far as the named one of its migration files.
 
-    Its `schema.sql` changes with each release, so a revision built on that would too.
+    A new database gets its whole current schema instead, because before Postgres 17 those files
+    cannot all run in one transaction. procrastinate keeps no record of which have run, so we do.
     """
-    for path in sorted(procrastinate.schema.migrations_path.glob("*.sql")):
-        if after < path.name[: len(through)] <= through:
-            _execute(path.read_text(encoding="utf-8").replace(_CREATE_PLPGSQL, ""))
+    files = sorted(procrastinate.schema.migrations_path.glob("*.sql"))
+    _execute("CREATE TABLE IF NOT EXISTS queue_migrations (name text PRIMARY KEY)")
+    applied = {name for (name,) in _execute("SELECT name FROM queue_migrations")}
+    if applied:
+        files = [path for path in files if path.name not in applied and path.name <= through]
+        for path in files:
+            run_sql(path)
+    else:
+        _execute(procrastinate.schema.SchemaManager.get_schema())
+    names = [path.name for path in files]
+    _execute("INSERT INTO queue_migrations SELECT unnest(%s::text[])", [names])
 
 
-def _execute(statements: str) -> None:
-    op.get_bind().connection.cursor().execute(statements)
+def _execute(statements: str, parameters: list[Any] | None = None) -> Any:
+    connection: Any = op.get_bind().connection.driver_connection
+    return connection.execute(statements, parameters)
 
 
 def _is_ahead(connection: sqlalchemy.Connection, config: Config) -> bool:

@@ -1,8 +1,8 @@
-from migrations.revisions import run_queue_migrations
+from migrations.revisions import upgrade_queue
 
 revision = "0001_queue"
 down_revision = None
 
 
 def upgrade() -> None:
-    run_queue_migrations(after="", through="03.04.00_50")
+    upgrade_queue(through="03.04.00_50_post_add_retry_failed_job_procedure.sql")

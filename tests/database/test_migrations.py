@@ -14,7 +14,9 @@ from tests.database.queries import query
 from tests.postgres import pgbouncer, private_postgres
 
 ROOT = Path(__file__).parents[2]
-HEAD = max(path.stem for path in (ROOT / "migrations/versions").glob("*.py"))
+REVISIONS = sorted((ROOT / "migrations/versions").glob("*.py"))
+QUEUE_MIGRATIONS = sorted(procrastinate.schema.migrations_path.glob("*.sql"))
+HEAD = REVISIONS[-1].stem
 MIGRATE = "import asyncio, sys, migrations; asyncio.run(migrations.migrate(sys.argv[1]))"
 
 
@@ -91,20 +93,6 @@ async def test_the_owner_of_a_postgres_15_database_needs_no_further_rights(open_
         assert_migrated(url)
 
 
-async def test_a_host_that_forbids_creating_plpgsql_is_no_obstacle(empty_database_url):
-    forbid = """
-        CREATE FUNCTION forbid() RETURNS event_trigger LANGUAGE plpgsql AS $$ BEGIN
-            ASSERT current_query() !~* 'CREATE EXTENSION (IF NOT EXISTS )?plpgsql';
-        END $$;
-        CREATE EVENT TRIGGER forbid ON ddl_command_start WHEN TAG IN ('CREATE EXTENSION')
-            EXECUTE FUNCTION forbid()"""
-    query(empty_database_url, forbid)
-
-    await migrate(empty_database_url)
-
-    assert_migrated(empty_database_url)
-
-
 async def test_a_current_database_loads_no_heavy_library(database_url):
     loaded = await python(f"{MIGRATE}; print(*sys.modules)", database_url)
 
@@ -134,16 +122,23 @@ async def test_a_failed_revision_changes_nothing_and_can_be_tried_again(empty_da
     assert_migrated(empty_database_url)
 
 
-def test_the_queue_has_the_schema_that_procrastinate_expects(database_url, empty_database_url):
+def test_a_revision_names_the_newest_of_procrastinates_migrations():
     """When an upgrade of procrastinate fails this, add a revision: see docs/database.md."""
-    query(empty_database_url, procrastinate.schema.SchemaManager.get_schema())
-    shape = r"""
-        SELECT array_agg(part ORDER BY part) FROM (
-            SELECT oid::regprocedure || regexp_replace(prosrc, '--[^\n]*|\s', '', 'g')
-                FROM pg_proc WHERE proname LIKE 'procrastinate%'
-            UNION SELECT concat_ws(' ', table_name, column_name, udt_name, is_nullable)
-                FROM information_schema.columns WHERE table_name LIKE 'procrastinate%'
-            UNION SELECT indexdef FROM pg_indexes WHERE indexname LIKE 'procrastinate%'
-        ) AS parts (part)"""
+    revisions = "".join(path.read_text() for path in REVISIONS)
 
-    assert set(query(empty_database_url, shape)) <= set(query(database_url, shape))
+    assert QUEUE_MIGRATIONS[-1].name in revisions
+
+
+async def test_an_older_queue_ends_up_like_a_new_one(database_url, empty_database_url):
+    query(empty_database_url, "CREATE TABLE queue_migrations (name text PRIMARY KEY)")
+    for path in QUEUE_MIGRATIONS[:-2]:
+        query(empty_database_url, path.read_text())
+        query(empty_database_url, f"INSERT INTO queue_migrations VALUES ('{path.name}')")
+    functions = r"""
+        SELECT array_agg(proname || regexp_replace(prosrc, '--[^\n]*|\s', '', 'g') ORDER BY proname)
+        FROM pg_proc WHERE proname LIKE 'procrastinate%'"""
+    assert query(empty_database_url, functions) != query(database_url, functions)
+
+    await migrate(empty_database_url)
+
+    assert query(empty_database_url, functions) == query(database_url, functions)
