@@ -1,0 +1,155 @@
+"""The playground's stand-in for a model: a few patterns, each of which drives real tools.
+
+A rule is a generator. It yields a call, is sent that call's result, and returns the answer.
+Every request replays the rule over the results so far, so a resumed turn carries on rightly.
+"""
+
+import re
+from collections.abc import Callable, Generator
+from importlib.resources import files
+
+from bot.playground.gateway.request import Request
+from bot.playground.gateway.steps import Call, Fail, Say, Step
+
+Plan = Generator[Call, str, str]
+Rule = Callable[[re.Match[str], Request], Plan]
+
+FIGMA_LINK = r"figma\.com/(?:design|file|proto|board)/(\w+)(?:\S*?node-id=(\d+)(?:-|:|%3A)(\d+))?"
+ARITHMETIC = r"[-(]*\d[\d.]*\)*(?: *(?:\*\*|[+*/×÷^%]|(?<= )-) *[-(]*\d[\d.]*\)*)+"
+LAUNCH_CHECKLIST = {"Count the seats": "12 * 8", "Price the tickets": "96 * 25"}
+SCRIPTED = (
+    "I'm following a script, not a model, so I know only a few things. Try *What is 15 \\* 7?*, "
+    "*Remember that I like tea*, *Write a file*, *Run a checklist* or *Show me some Markdown*."
+)
+
+
+def _quote(text: str, limit: int = 600) -> str:
+    excerpt = text if len(text) <= limit else text[:limit].rsplit(" ", 1)[0] + " …"
+    return "\n".join(f"> {line}" for line in excerpt.strip().splitlines())
+
+
+def _calculate(match: re.Match[str], request: Request) -> Plan:
+    expression = match[0].rstrip(".")
+    result = yield Call("calculator", {"expression": expression})
+    if not re.fullmatch(r"[-+\d.,eE]+", result):
+        return f"The calculator says:\n\n{_quote(result)}"
+    return f"`{expression}` is **{result}**."
+
+
+def _read_design(match: re.Match[str], request: Request) -> Plan:
+    node = {"nodeId": f"{match[2]}:{match[3]}"} if match[2] else {}
+    design = yield Call("get_figma_data", {"fileKey": match[1], **node})
+    names = list(dict.fromkeys(re.findall(r"""\bname"?: *['"]?([^'"\n]+)""", design, re.I)))
+    if not names:
+        return f"Figma says:\n\n{_quote(design)}"
+    return f"That is **{names[0]}**. It holds:\n\n" + "\n".join(f"- {n}" for n in names[1:9])
+
+
+def _file_ticket(match: re.Match[str], request: Request) -> Plan:
+    links = re.findall(r"https://(?:www\.)?figma\.com/[^\s)>|]+", "\n".join(request.questions))
+    ticket = {
+        "project_key": "DEMO",
+        "issue_type": "Task",
+        "summary": "Build the design" if links else "Follow up on a Slack thread",
+        "description": f"Design: {links[-1]}" if links else request.question,
+    }
+    result = yield Call("jira_create_issue", ticket)
+    key = re.search(r"\bDEMO-\d+", result)
+    return f"I created **{key[0]}**." if key else f"I have no ticket to show:\n\n{_quote(result)}"
+
+
+def _keep_in_mind(match: re.Match[str], request: Request) -> Plan:
+    return (yield Call(match[1].lower(), {"fact": match[2].strip(" .")}))
+
+
+def _write(match: re.Match[str], request: Request) -> Plan:
+    path = match[1] or "notes.md"
+    written = yield Call("write_file", {"path": path, "content": "# Notes\n\n- Try Bobbin\n"})
+    content = yield Call("read_file", {"path": path})
+    return f"{written}\n\nReading it back gives:\n\n{_quote(content)}"
+
+
+def _read(match: re.Match[str], request: Request) -> Plan:
+    content = yield Call("read_file", {"path": match[1]})
+    return f"`{match[1]}` begins:\n\n{_quote(content)}"
+
+
+def _work_through_checklist(match: re.Match[str], request: Request) -> Plan:
+    yield Call("set_checklist", {"items": list(LAUNCH_CHECKLIST)})
+    lines = []
+    for item, expression in LAUNCH_CHECKLIST.items():
+        result = yield Call("calculator", {"expression": expression})
+        yield Call("complete_checklist_item", {"item": item})
+        lines.append(f"- {item}: `{expression}` is **{result}**")
+    return "The checklist is done.\n\n" + "\n".join(lines)
+
+
+def _search_manual(match: re.Match[str], request: Request) -> Plan:
+    found = yield Call("search_docs", {"query": match.string, "limit": 3})
+    passages = re.findall(r"^- \[(\d+)\] (.+?): (.+)", found, re.MULTILINE)[:2]
+    quotes = [f"**{title}** [{number}]\n{_quote(text)}" for number, title, text in passages]
+    return "\n\n".join(["The closest passages in my manual:", *quotes]) if quotes else SCRIPTED
+
+
+_RULES: list[tuple[str, Rule]] = [
+    (r"\b(remember|forget)(?: that)?:? (.+)", _keep_in_mind),
+    (r"\bjira (?:ticket|issue)\b", _file_ticket),
+    (FIGMA_LINK, _read_design),
+    (r"\bwrite (?:(?:an? |the )?file(?: called| named)? ?|(?=\S+\.\w))([\w/-]+\.\w+)?", _write),
+    (r"\bread (?:the file )?([\w/-]+\.\w+)", _read),
+    (r"\b(?:run|make|start|show me) a checklist", _work_through_checklist),
+    (ARITHMETIC, _calculate),
+    ("", _search_manual),
+]
+
+
+def _follow(plan: Plan, request: Request) -> Call | str:
+    try:
+        call = next(plan)
+        for result in request.tool_results:
+            call = plan.send(result)
+    except StopIteration as end:
+        return str(end.value)
+    if name := request.tool(call.name):
+        return Call(name, call.arguments)
+    return SCRIPTED if call.name == "search_docs" else f"I have no `{call.name}` tool here."
+
+
+def _tour() -> str:
+    rows = (f"| {n} | {n**2} | {n**3} | {n:b} | {n:X} | {n**0.5:.12f} |" for n in range(1, 221))
+    return files(__package__).joinpath("tour.md").read_text("utf-8") + "\n".join(rows)
+
+
+def _summary(request: Request) -> str:
+    lines = [line for text in request.questions for line in text.splitlines() if line.strip()]
+    return "A scripted summary, made of the opening lines:\n" + _quote("\n".join(lines[:8]))
+
+
+def _words_of(question: str) -> str:
+    """The person's own words, without their name or the thread that was quoted before them."""
+    return re.split(r"^[^\n:]{1,40}: ", question, flags=re.MULTILINE)[-1].strip()
+
+
+class Rules:
+    def __init__(self, tokens_per_second: float | None) -> None:
+        self._pace = tokens_per_second
+        self._failed: set[str] = set()
+
+    def __call__(self, request: Request) -> Step:
+        words = _words_of(request.question)
+        if not request.tool_names and re.search("summar", request.text, re.I):
+            return _summary(request)
+        if re.search(r"\b(?:some|long) markdown\b", words, re.I):
+            return Say(_tour(), self._pace and self._pace * 5)
+        if re.search(r"\bfail (?:once|on purpose)\b", words, re.I):
+            return self._fail_once(request.question)
+        matches = ((re.search(pattern, words, re.I), rule) for pattern, rule in _RULES)
+        step = _follow(next(rule(match, request) for match, rule in matches if match), request)
+        return Say(step, self._pace) if isinstance(step, str) else step
+
+    def _fail_once(self, question: str) -> Step:
+        self._failed ^= {question}
+        if question in self._failed:
+            # A status that no client retries by itself, so that the Retry button gets its turn.
+            return Fail(400, "This failure was scripted. Press Retry.")
+        return Say("That worked. Retry picked up the same turn where it had failed.", self._pace)
