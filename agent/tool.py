@@ -8,6 +8,7 @@ from typing import Any, get_type_hints
 from pydantic import ValidationError, create_model
 
 from agent.database import Database
+from agent.events import ChecklistItem
 from agent.turn import Turn
 
 Arguments = dict[str, Any]
@@ -41,6 +42,10 @@ class ToolResult:
     """Names of conversation files to hand to the people in the conversation."""
     label: str | None = None
     """Replaces the tool's `done` label, for a subject that only the result reveals."""
+    checklist: tuple[ChecklistItem, ...] | None = None
+    """Replaces the turn's checklist."""
+    specialist: str | None = None
+    """Who takes the turn over."""
 
 
 @dataclass(frozen=True)
@@ -51,6 +56,7 @@ class ToolContext:
     """Addresses that a person or a search result gave in this conversation."""
     has_read_outside: bool = False
     """Whether this turn has read text that could carry planted instructions."""
+    checklist: tuple[ChecklistItem, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,96 @@
+"""Which tools exist, and which of them a turn may use."""
+
+import sys
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from fnmatch import fnmatchcase
+from importlib.util import module_from_spec, spec_from_file_location
+from pathlib import Path
+
+import structlog
+
+from agent.config import AgentConfig, Policy
+from agent.state import Exchange
+from agent.tool import Tool
+from agent.tools.checklist import complete_checklist_item, set_checklist
+from agent.tools.hand_off import hand_off_tool
+from agent.tools.memory import forget, remember
+
+MAX_TOOLS = 128
+"""OpenAI refuses a request with more."""
+
+_STRICTEST_FIRST: tuple[Policy, ...] = ("block", "ask", "allow")
+
+log = structlog.get_logger()
+
+
+class ToolFileError(ValueError):
+    """A file named in `tools.files` can't be used."""
+
+
+class Toolbox:
+    def __init__(self, outside: Callable[[], Sequence[Tool]], config: AgentConfig) -> None:
+        self._outside = outside
+        self._config = config
+        hand_off = hand_off_tool(config.all_specialists)
+        built_in = [remember, forget, set_checklist, complete_checklist_item, hand_off]
+        team = [each for path in config.tools.files for each in load_tools(path)]
+        self._own = {each.name: each for each in (*built_in, *team)}
+
+    def usable(self, exchange: Exchange, channel: str | None) -> dict[str, Tool]:
+        """The tools that the turn's specialist may call in this channel."""
+        wanted = self._config.all_specialists[exchange.specialist].tools
+        in_channel = self._config.channel(channel).tools
+        # Whoever is given a checklist must be able to tick it.
+        needed = complete_checklist_item.name if exchange.checklist else None
+        tools = [
+            each
+            for each in self._all()
+            if (each.name == needed or (_is_named(each, wanted) and _is_named(each, in_channel)))
+            and self.policy(each) != "block"
+            and not _is_named(each, self.kept_from(channel))
+        ]
+        if len(tools) > MAX_TOOLS:
+            log.warning("too_many_tools", left_out=[each.name for each in tools[MAX_TOOLS:]])
+        return {each.name: each for each in tools[:MAX_TOOLS]}
+
+    def policy(self, tool: Tool) -> Policy | None:
+        """A rule for the very name wins, then the strictest that matches, then the rule for `*`."""
+        rules = self._config.tools.policy
+        if tool.name in rules:
+            return rules[tool.name]
+        matching = {rules[name] for name in rules if name != "*" and _is_named(tool, [name])}
+        return next((each for each in _STRICTEST_FIRST if each in matching), rules.get("*"))
+
+    def kept_from(self, channel: str | None) -> list[str]:
+        """The names in `tools.channels` that are limited to other channels."""
+        limits = self._config.tools.channels
+        return [name for name, channels in limits.items() if channel not in channels]
+
+    def _all(self) -> Iterable[Tool]:
+        tools = dict(self._own)
+        for each in self._outside():
+            replacement = tools.setdefault(each.name, each)
+            if each.group and not replacement.group:
+                # Limits and specialists that name the group go on covering the replacement.
+                tools[each.name] = replace(replacement, group=each.group)
+        return tools.values()
+
+
+def load_tools(path: Path) -> list[Tool]:
+    """Run a team's file and take the tools that it defines."""
+    spec = spec_from_file_location(f"bobbin_team_{path.stem}", path)
+    if not (path.is_file() and spec and spec.loader):
+        raise ToolFileError(f"{path} is not a Python file. Check tools.files in bobbin.toml.")
+    module = sys.modules[spec.name] = module_from_spec(spec)
+    try:
+        spec.loader.exec_module(module)
+    except Exception as error:
+        raise ToolFileError(f"The tool file {path} failed to load: {error!r}") from error
+    if tools := [value for value in vars(module).values() if isinstance(value, Tool)]:
+        return tools
+    raise ToolFileError(f"{path} defines no tool. Put @tool(...) on an async function.")
+
+
+def _is_named(tool: Tool, names: Iterable[str]) -> bool:
+    return any(name == tool.group or fnmatchcase(tool.name, name) for name in names)
