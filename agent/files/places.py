@@ -5,6 +5,7 @@ import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from agent.database import storable
 from agent.files.conversion import is_plain, to_text
 from agent.files.store import ConversationFiles
 from agent.files.workspace import Workspace
@@ -35,7 +36,7 @@ class InConversation:
             raise _missing(name)
         if excerpt.text is not None and excerpt.characters is not None:
             return Page(excerpt.text, excerpt.characters)
-        text = await to_text(name, await self._read(name))
+        text = await _as_written(name, await self._read(name))
         await self.files.keep_text(excerpt.version, text)
         return Page(text[offset : offset + length], len(text))
 
@@ -79,6 +80,13 @@ class InWorkspace:
         if len(self._converted) > _DOCUMENTS_REMEMBERED:
             del self._converted[next(iter(self._converted))]
         return text
+
+
+async def _as_written(name: str, data: bytes) -> str:
+    """Text that a tool wrote is left as it is, so that the offsets which its writer gave hold."""
+    if is_plain(name):
+        return await asyncio.to_thread(lambda: storable(data.decode(errors="replace")))
+    return await to_text(name, data)
 
 
 def _missing(name: str) -> ToolError:

@@ -87,7 +87,8 @@ class ConversationFiles:
 
     async def keep_text(self, version: int, text: str) -> None:
         await self._query(
-            f"UPDATE conversation_files SET text = %(text)b WHERE version = %(version)s AND {_OWNED}",
+            f"""UPDATE conversation_files SET text = %(text)b
+            WHERE version = %(version)s AND {_OWNED}""",
             version=version,
             text=text,
         )

@@ -57,7 +57,7 @@ class Workspace:
         with self._folder(parents, create=True) as folder:
             try:
                 created = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666, dir_fd=folder)
-                with open(created, "wb") as file:
+                with os.fdopen(created, "wb") as file:
                     with suppress(FileNotFoundError):
                         os.fchmod(created, os.stat(name, dir_fd=folder).st_mode & 0o777)
                     file.write(data)
