@@ -21,8 +21,10 @@ MAX_DIGITS = 4_000
 SHOWN_DIGITS = 20
 TOO_LONG = f"A number in this calculation would have over {MAX_DIGITS} digits. Try logarithms."
 
-_BOUND = 10**MAX_DIGITS
+_BOUND: int = 10**MAX_DIGITS
 _WORKING_DIGITS = 100
+_TRUSTED_DIGITS = 85
+_MOST_PLACES = 60
 _real = mpmath.MPContext()
 _real.dps = _WORKING_DIGITS
 
@@ -33,14 +35,14 @@ class Number:
     exact: bool = True
 
     def __post_init__(self) -> None:
-        if max(abs(self.value.numerator), self.value.denominator) >= _BOUND:
+        if not _is_short(self.value):
             raise ToolError(TOO_LONG)
 
     def __str__(self) -> str:
         if self.exact:
             context = Context(prec=MAX_DIGITS)
             digits = context.divide(self.value.numerator, self.value.denominator)
-            if not context.flags[Inexact]:
+            if not context.flags[Inexact] and len(f"{digits:f}".partition(".")[2]) <= _MOST_PLACES:
                 return f"{digits:f}"
         return self._rounded()
 
@@ -59,9 +61,13 @@ Operation = Callable[..., Number]
 
 def _exactly(function: Callable[..., Any], *numbers: Number) -> Number:
     value = Fraction(function(*(each.value for each in numbers)))
-    if all(each.exact for each in numbers):
+    if all(each.exact for each in numbers) and _is_short(value):
         return Number(value)
     return _from_real(_to_real(value))
+
+
+def _is_short(value: Fraction) -> bool:
+    return max(abs(value.numerator), value.denominator) < _BOUND
 
 
 def _approximately(function: Callable[..., Any], *numbers: Number) -> Number:
@@ -77,8 +83,15 @@ def _from_real(value: Any) -> Number:
         raise ToolError("That has no result among the real numbers.")
     if value and abs(_real.mag(value)) > _BOUND.bit_length():
         raise ToolError(TOO_LONG)
-    # Dropping the last digits drops the noise in them, so that `floor(log10(1000))` is 3.
-    return Number(Fraction(Decimal(_real.nstr(value, _WORKING_DIGITS - 10))), exact=False)
+    return Number(Fraction(Decimal(_real.nstr(value, _WORKING_DIGITS))), exact=False)
+
+
+def _settled(number: Number) -> Number:
+    """Drop the noise in a rounded value's last digits, so that `floor(sqrt(2)^2)` is 2."""
+    if number.exact:
+        return number
+    digits = _real.nstr(_to_real(number.value), _TRUSTED_DIGITS)
+    return Number(Fraction(Decimal(digits)), exact=False)
 
 
 def _add(left: Number, right: Number) -> Number:
@@ -88,13 +101,34 @@ def _add(left: Number, right: Number) -> Number:
 
 def _without_noise(number: Number, scale: Fraction) -> Number:
     """Zero, if all that is left of a rounded value is the error of rounding it."""
-    if not number.exact and abs(number.value) * 10 ** (_WORKING_DIGITS - 15) < abs(scale):
+    if not number.exact and abs(number.value) * 10**_TRUSTED_DIGITS < abs(scale):
         return Number(Fraction(0), exact=False)
     return number
 
 
 def _negate(number: Number) -> Number:
     return Number(-number.value, number.exact)
+
+
+def _subtract(left: Number, right: Number) -> Number:
+    return _add(left, _negate(right))
+
+
+def _floor(number: Number) -> Number:
+    return _exactly(math.floor, _settled(number))
+
+
+def _quotient(left: Number, right: Number) -> Number:
+    if left.exact and right.exact:
+        return _exactly(operator.floordiv, left, right)
+    return _floor(_exactly(operator.truediv, left, right))
+
+
+def _remainder(left: Number, right: Number) -> Number:
+    quotient = _quotient(left, right)
+    if not quotient.exact and abs(quotient.value) > 10 ** (_TRUSTED_DIGITS - SHOWN_DIGITS):
+        raise ToolError("That number is rounded, and too large for its remainder to be known.")
+    return _subtract(left, _exactly(operator.mul, quotient, right))
 
 
 def _power(base: Number, exponent: Number) -> Number:
@@ -106,7 +140,7 @@ def _power(base: Number, exponent: Number) -> Number:
     root = _root(base, exponent.value.denominator) if exponent.exact else None
     if root is not None:
         digits = math.log10(max(abs(root.numerator), root.denominator))
-        if digits * min(abs(exponent.value.numerator), 10**18) < MAX_DIGITS:
+        if digits * abs(exponent.value.numerator) < MAX_DIGITS:
             return Number(root**exponent.value.numerator)
     return _approximately(_real.power, base, exponent)
 
@@ -135,7 +169,7 @@ def _whole(number: Number, what: str) -> int:
 def _round(number: Number, places: Number | None = None) -> Number:
     """Halves go away from zero, as on an invoice."""
     scale = Fraction(10) ** (_whole(places, "The number of places") if places else 0)
-    size = math.floor(abs(number.value) * scale + Fraction(1, 2)) / scale
+    size = math.floor(abs(_settled(number).value) * scale + Fraction(1, 2)) / scale
     return Number(size if number.value > 0 else -size, number.exact)
 
 
@@ -171,19 +205,19 @@ OPERATORS: dict[type[ast.AST], Operation] = {
     ast.UAdd: lambda number: number,
     ast.USub: _negate,
     ast.Add: _add,
-    ast.Sub: lambda left, right: _add(left, _negate(right)),
+    ast.Sub: _subtract,
     ast.Mult: partial(_exactly, operator.mul),
     ast.Div: partial(_exactly, operator.truediv),
-    ast.FloorDiv: partial(_exactly, operator.floordiv),
-    ast.Mod: partial(_exactly, operator.mod),
+    ast.FloorDiv: _quotient,
+    ast.Mod: _remainder,
     ast.Pow: _power,
 }
 
 FUNCTIONS: dict[str, Operation] = {
     "abs": lambda number: _exactly(abs, number),
     "round": _round,
-    "floor": lambda number: _exactly(math.floor, number),
-    "ceil": lambda number: _exactly(math.ceil, number),
+    "floor": _floor,
+    "ceil": lambda number: _exactly(math.ceil, _settled(number)),
     "min": lambda first, *others: min([first, *others], key=lambda each: each.value),
     "max": lambda first, *others: max([first, *others], key=lambda each: each.value),
     "sum": _sum,

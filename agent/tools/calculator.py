@@ -14,7 +14,14 @@ MAX_DEPTH = 300
 _SYMBOLS = str.maketrans(
     {"^": "**", "×": "*", "·": "*", "÷": "/", "−": "-", "π": "pi", "²": "**2", "³": "**3"}
 )
-_NUMBER = re.compile(r"(?<![\w.])(?:\d[\d_]*\.?[\d_]*|\.\d[\d_]*)(?:e[-+]?\d+)?(?![\w.])")
+_NUMBER = re.compile(r"(?<![\w.])(?:\d[\d_]*+\.?[\d_]*+|\.\d[\d_]*)(?:e[-+]?\d+)?(?![\w.])")
+# `80 + 15%` is 92 on a pocket calculator and 80.15 in a spreadsheet. Both agree on `(1 + 15%)`.
+_ADDED_PERCENTAGE = re.compile(
+    r"""(?<=[\w)]) (?<!\(\('1'\)) \ ?[-+]\ ? \('[^']*'\) \ ?% \ ?(?:$|[),])
+    | \)% \ ?[-+]
+    | \)\ % \ ?[-+]\ """,
+    re.VERBOSE,
+)
 _UNREADABLE = (
     "That is not arithmetic that I can read. Use numbers without units, brackets, "
     f"+ - * / // % ^, {', '.join(CONSTANTS)} and the functions {', '.join(FUNCTIONS)}."
@@ -38,7 +45,7 @@ async def calculator(expression: str) -> str:
 def _parse(expression: str) -> ast.expr:
     if len(expression) > MAX_LENGTH:
         raise ToolError(f"The expression is over {MAX_LENGTH} characters. Work it out in parts.")
-    if re.search(r"""['"#\\]|[²³]{2}""", expression):
+    if re.search(r"""['"#\\]|[²³][²³\d.]""", expression):
         raise ToolError(_UNREADABLE)
     source = " ".join(expression.lower().translate(_SYMBOLS).split()).rstrip("= ")
     _refuse_grouped_digits(source)
@@ -61,9 +68,7 @@ def _refuse_grouped_digits(source: str) -> None:
 
 def _with_percentages(source: str) -> str:
     """A `%` after a number and before no operand is a percentage. Any other is a remainder."""
-    if re.search(r"\)%\s*[-+]|\) %\s*[-+] ", source) or re.search(
-        r"\) ?[-+] ?\('[^']*'\) ?% ?(?:$|[),])", source
-    ):
+    if _ADDED_PERCENTAGE.search(source):
         raise ToolError(
             "Adding or subtracting a percentage is ambiguous. For 80 plus 15%, write 80 * 1.15."
         )

@@ -16,14 +16,16 @@ NOTIFICATION_LENGTH = 200
 
 _FLAGS = re.ASCII | re.IGNORECASE | re.MULTILINE | re.VERBOSE
 _SAFE_SCHEME = r"(?:https?://|mailto:)"
-# Matched first and left alone, so that `https://example.com/@channel` still opens.
+# Matched first, since a zero-width space would break `https://example.com/@channel`.
 _ADDRESS = r"(?P<address>(?<![a-z])https?://[\w./?=&%\#:@+~-]*)"
+_EVERYONE = r"(?= (?:here|channel|everyone) (?!_*[a-z0-9]) )"
+_AT_EVERYONE = re.compile(rf"(?<![a-z0-9]) @ {_EVERYONE}", _FLAGS)
 
 # In both patterns, a match ends where the zero-width space belongs.
 _PING = re.compile(
     rf"""{_ADDRESS}
     | (?:<|&lt;) (?= \\?@\w | \\?!(?:here|channel|everyone|group|subteam|date) )
-    | (?<![a-z0-9]) (?:@|&\#0*64;|&\#x0*40;|&commat;) (?= (?:here|channel|everyone) (?!_*[a-z0-9]) )
+    | (?<![a-z0-9]) (?:@|&\#0*64;|&\#x0*40;|&commat;) {_EVERYONE}
     """,
     _FLAGS,
 )
@@ -93,7 +95,13 @@ def _with_hard_indent(line: str) -> str:
 
 
 def _without_pings(text: str) -> str:
-    return _PING.sub(lambda found: found["address"] or found[0] + INVISIBLE, text)
+    return _PING.sub(_silenced, text)
+
+
+def _silenced(found: re.Match[str]) -> str:
+    if found["address"]:
+        return _AT_EVERYONE.sub("%40", found[0])
+    return found[0] + INVISIBLE
 
 
 def _link_hazards(text: str) -> list[re.Match[str]]:

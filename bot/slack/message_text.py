@@ -35,12 +35,14 @@ def _body(message: Node) -> str:
 
 def _once(summary: str, full: str) -> str:
     """Join two texts, leaving out one that only repeats the other, perhaps cut short."""
-    summary_words, full_words = _words(summary), _words(full)
-    if summary.endswith(("…", "...")):
-        summary_words = summary_words.rstrip()
-    if summary_words.strip() and summary_words in full_words:
+    if _repeats(summary, full):
         return full
-    return summary if summary.strip() == full.strip() else _lines([summary, full])
+    return summary if _repeats(full, summary) else _lines([summary, full])
+
+
+def _repeats(part: str, whole: str) -> bool:
+    words = _words(part).rstrip() if part.endswith(("…", "...")) else _words(part)
+    return words in _words(whole) if words.strip() else part.strip() in whole
 
 
 def _words(text: str) -> str:
@@ -63,10 +65,11 @@ def _attachment(attachment: Node) -> str:
 
 def _content(attachment: Node) -> str:
     title = _link(_string(attachment, "title_link"), _string(attachment, "title"))
-    originals = [
-        each for it in _nodes(attachment, "message_blocks") for each in _nodes(it, "message")
-    ]
-    body = _body(attachment) or _lines(map(_body, originals))
+    originals = (
+        it for each in _nodes(attachment, "message_blocks") for it in _nodes(each, "message")
+    )
+    blocks = _lines(_children(each, "blocks", "\n") for each in [attachment, *originals])
+    body = _once(_string(attachment, "text"), blocks)
     fields = (
         ": ".join(filter(None, [_string(field, "title"), _string(field, "value")]))
         for field in _nodes(attachment, "fields")

@@ -194,7 +194,8 @@ class _Piece:
         block = line.block
         body = [] if line.text is None else [_guarded(line, line.text, opens_piece=not last)]
         if block is last:
-            return "\n" + self._nested(block, body, len(block.containers))
+            nested = self._nested(block, body, len(block.containers))
+            return "\n" + (nested if line.text else nested.rstrip())
         opening = self._nested(block, [*block.head, *body], block.shared)
         return self._separator(last, block) + opening if last else opening
 
