@@ -71,7 +71,7 @@ def _write(match: re.Match[str], request: Request) -> Plan:
 
 def _read(match: re.Match[str], request: Request) -> Plan:
     content = yield Call("read_file", {"path": match[1]})
-    return f"`{match[1]}` begins:\n\n{_quote(content)}"
+    return f"Reading `{match[1]}` gives:\n\n{_quote(content)}"
 
 
 def _work_through_checklist(match: re.Match[str], request: Request) -> Plan:
@@ -92,6 +92,7 @@ def _search_manual(match: re.Match[str], request: Request) -> Plan:
 
 
 _RULES: list[tuple[str, Rule]] = [
+    (r'\[Attached file "([^"\n]+)"', _read),
     (r"\b(remember|forget)(?: that)?:? (.+)", _keep_in_mind),
     (r"\bjira (?:ticket|issue)\b", _file_ticket),
     (FIGMA_LINK, _read_design),
@@ -111,7 +112,8 @@ def _follow(plan: Plan, request: Request) -> Call | str:
     except StopIteration as end:
         return str(end.value)
     if name := request.tool(call.name):
-        return Call(name, call.arguments)
+        may_call = request.body.get("tool_choice") != "none"
+        return Call(name, call.arguments) if may_call else "I ran out of steps before finishing."
     return SCRIPTED if call.name == "search_docs" else f"I have no `{call.name}` tool here."
 
 
@@ -126,8 +128,8 @@ def _summary(request: Request) -> str:
 
 
 def _words_of(question: str) -> str:
-    """The person's own words, without their name or the thread that was quoted before them."""
-    return re.split(r"^[^\n:]{1,40}: ", question, flags=re.MULTILINE)[-1].strip()
+    """The person's own words, without the name before them."""
+    return re.sub(r"^[^\n:]{1,40}: ", "", question).strip()
 
 
 class Rules:

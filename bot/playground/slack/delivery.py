@@ -7,7 +7,7 @@ import json
 import random
 import secrets
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Literal
@@ -50,6 +50,7 @@ class Sockets:
     """The server's side of Socket Mode."""
 
     def __init__(self, chance: random.Random) -> None:
+        self.on_change: Callable[[], None] = lambda: None
         self.open: list[web.WebSocketResponse] = []
         self.changed = asyncio.Condition()
         self._chance = chance
@@ -77,7 +78,7 @@ class Sockets:
         if not self.open:
             raise ConnectionError("no socket is open")
         envelope = _envelope(delivery)
-        ack = self._acks[envelope["envelope_id"]] = asyncio.get_running_loop().create_future()
+        ack = self._acks[envelope["envelope_id"]] = asyncio.Future[Json]()
         try:
             await self._chance.choice(self.open).send_json(envelope)
             return await ack
@@ -99,6 +100,7 @@ class Sockets:
         async with self.changed:
             self.open.append(socket)
             self.changed.notify_all()
+        self.on_change()
         try:
             async for frame in socket:
                 if frame.type is web.WSMsgType.TEXT:
@@ -106,6 +108,7 @@ class Sockets:
         finally:
             if socket in self.open:
                 self.open.remove(socket)
+            self.on_change()
 
     def _acknowledge(self, frame: Json) -> None:
         ack = self._acks.get(frame.get("envelope_id", ""))

@@ -51,7 +51,7 @@ class Interactions:
     async def click(self, user: Account, message: Message, button: Button) -> Delivery:
         channel, ephemeral = message.channel, message.only_for is not None
         place = present(message_ts=message.ts, channel_id=channel.id, thread_ts=message.thread_ts)
-        payload = {
+        payload: Json = {
             "type": "block_actions",
             "team": {"id": TEAM_ID, "domain": "playground"},
             "enterprise": None,

@@ -26,6 +26,7 @@ class Workspace:
         self.drop_events = False
         """While true, events are lost for good, as in an outage longer than the retries."""
         self.watchers: list[Callable[[], None]] = []
+        courier.sockets.on_change = self.touch
         self._numbers = itertools.count(1)
         self._last_microsecond = 0
 
