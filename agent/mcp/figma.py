@@ -2,6 +2,7 @@
 
 import asyncio
 import copy
+import json
 import re
 import shutil
 import time
@@ -39,7 +40,7 @@ def figma_tool(server: Server, listing: Listing) -> Tool:
     if listing.name == READ:
         return replace(
             tool,
-            description="Read a Figma design's layout, text and styles. Use it for any figma.com link.",
+            description="Read a design's layout, text and styles. Use it for any figma.com link.",
             parameters=_parameters(listing, fileKey=_FILE, nodeId=_NODE),
             run=_Reader(server, listing).run,
             doing=lambda _: "Looking in Figma",
@@ -70,8 +71,8 @@ class _Reader:
         depth = str(arguments.get("depth"))
         # Shielded, so that one person's Stop does not end a read that others wait for.
         text = await asyncio.shield(self._read(place, int(depth) if depth.isdecimal() else None))
-        name = re.search(r'^NAME: "?(.+?)"?$', text, re.MULTILINE)
-        return ToolResult(text, label=f"Looked up {name[1]} in Figma" if name else None)
+        name = re.search(r'^NAME: (".+")$', text, re.MULTILINE)
+        return ToolResult(text, label=f"Looked up {json.loads(name[1])} in Figma" if name else None)
 
     def _read(self, place: Place, depth: int | None) -> asyncio.Task[str]:
         self._forget_old_and_failed()

@@ -6,13 +6,11 @@ from urllib.parse import unquote
 
 from agent.tool import ToolError
 
-_KINDS = "design|file|proto|board|slides|deck|make|site|buzz"
-_LINK = re.compile(
-    rf"(?:figma\.com/(?:{_KINDS})/|^)(?P<key>[a-z0-9]+)(?:/branch/(?P<branch>[a-z0-9]+))?"
-    r"(?=$|[/?#|>)\s&.,])(?!\.com)",
-    re.IGNORECASE,
-)
-_NODE = re.compile(r"(?:^|[?&;])node-id=([^&|>)#\s]*)")
+_KINDS = "(?:design|file|proto|board|slides|deck|make|site|buzz)"
+_KEYS = r"(?P<key>[a-z0-9]+)(?:/branch/(?P<branch>[a-z0-9]+))?"
+_LINK = re.compile(rf"figma\.com/{_KINDS}/{_KEYS}", re.IGNORECASE)
+_PART_OF_LINK = re.compile(rf"/?(?:{_KINDS}/)?{_KEYS}(?:$|[/?])", re.IGNORECASE)
+_NODE = re.compile(r"(?:^|[?&;])node-id=(I?\d+[:-]\d+(?:;I?\d+[:-]\d+)*)")
 _NOTHING = {"", "null", "none", "undefined"}
 
 
@@ -25,16 +23,10 @@ class Place:
 def find_place(file: object, node: object = None) -> Place:
     """`file` is a key or a link. A `node` that is given wins over the link's."""
     link = _decoded(file)
-    # A link's own key wins over any word before it.
-    found = [*_LINK.finditer(link)]
-    if (
-        not found
-        or link.lower() in _NOTHING
-        or ("figma.com" in link and "figma.com" not in found[-1][0])
-    ):
+    found = _LINK.search(link) or _PART_OF_LINK.match(link)
+    if not found or link.lower() in _NOTHING:
         raise ToolError("fileKey must be a link to a Figma file, or the key from such a link.")
-    key = found[-1]["branch"] or found[-1]["key"]
-    return Place(key, node_id(node) or _linked_node(link))
+    return Place(found["branch"] or found["key"], node_id(node) or _linked_node(link))
 
 
 def node_id(given: object) -> str | None:
@@ -42,12 +34,12 @@ def node_id(given: object) -> str | None:
     text = _decoded(given)
     if "node-id=" in text or "figma.com" in text:
         return _linked_node(text)
-    return None if text.lower() in _NOTHING else text.strip("#.,").replace("-", ":")
+    return None if text.lower() in _NOTHING else text.lstrip("#").replace("-", ":")
 
 
 def _linked_node(link: str) -> str | None:
     found = _NODE.search(link)
-    return found[1].rstrip(".,").replace("-", ":") or None if found else None
+    return found[1].replace("-", ":") if found else None
 
 
 def _decoded(given: object) -> str:

@@ -21,19 +21,24 @@ LABELS = {
     "jira_transition_issue": ("Moving {issue_key} in Jira", "Moved {issue_key} in Jira"),
 }
 
-# mcp-atlassian words every failure alike, even one that came after Jira had the request, such as
-# a lost answer or a failure to read the issue back.
-_AFTER_SENDING = re.compile(
-    r"read timed out|connection (aborted|reset|broken)|server error|gateway|unavailable"
-    r"|unexpected return value|error retrieving issue",
+# mcp-atlassian words every failure alike, even a lost answer or a failure to read back an issue
+# that it has just made. So a failed write is in doubt unless it is plainly a refusal.
+_REFUSED = re.compile(
+    r"validation error|\b(required|invalid|not valid|cannot be set|must be)\b"
+    r"|authenticat|unauthorized",
     re.IGNORECASE,
 )
+_NO_SUCH_ISSUE = re.compile(r"does not exist", re.IGNORECASE)
+_BROKEN = re.compile(r"timed out|connection|server error|gateway|upstream", re.IGNORECASE)
 
 
 def jira_tool(server: Server, listing: Listing) -> Tool:
     async def run(arguments: Arguments, context: ToolContext) -> ToolResult:
+        # jira_get_transitions gives ids as numbers, and jira_transition_issue refuses numbers.
+        if isinstance(arguments.get("transition_id"), int):
+            arguments = arguments | {"transition_id": str(arguments["transition_id"])}
         reply = await server.call(listing, arguments)
-        if reply.failed and not listing.read_only and _AFTER_SENDING.search(reply.text):
+        if reply.failed and not listing.read_only and not _is_refusal(listing.name, reply.text):
             reply = replace(reply, may_have_run=True)
         text = succeeded(reply).text
         return ToolResult(text, label=_outcome(listing.name, text))
@@ -46,6 +51,13 @@ def jira_tool(server: Server, listing: Listing) -> Tool:
         doing=label(doing),
         done=label(done),
     )
+
+
+def _is_refusal(tool: str, failure: str) -> bool:
+    if _NO_SUCH_ISSUE.search(failure):
+        # An account may be allowed to create an issue that it is not allowed to see.
+        return tool != "jira_create_issue" or "issue does not exist" not in failure.lower()
+    return bool(_REFUSED.search(failure)) and not _BROKEN.search(failure)
 
 
 def _outcome(tool: str, text: str) -> str | None:

@@ -12,7 +12,6 @@ import subprocess
 import sys
 import threading
 from collections import deque
-from contextlib import suppress
 from pathlib import Path
 
 ORDERS = "BOBBIN_MCP_SERVER"
@@ -41,10 +40,11 @@ def run(command: list[str], environment: dict[str, str], parent: int, output: de
         output.append(f"{command[0]}: {error.strerror}".encode())
         return
     reader = threading.Thread(target=output.extend, args=[server.stderr], daemon=True)
+    waiter = threading.Thread(target=server.wait, daemon=True)
     reader.start()
-    while server.poll() is None and os.getppid() == parent:
-        with suppress(subprocess.TimeoutExpired):
-            server.wait(0.5)
+    waiter.start()
+    while waiter.is_alive() and os.getppid() == parent:
+        waiter.join(0.5)
     server.kill()
     reader.join(0.2)
 

@@ -30,7 +30,8 @@ BUSY_CHECK = 2
 _REFUSALS = {types.INVALID_REQUEST, types.METHOD_NOT_FOUND, types.INVALID_PARAMS}
 _ENDINGS = {"Connection closed", "Session terminated"}
 
-# The library logs addresses, session ids and whatever it cannot parse.
+# These log addresses, which can hold keys, and whatever they cannot parse.
+logging.getLogger("httpx").setLevel(logging.WARNING)
 logging.getLogger("mcp").setLevel(logging.CRITICAL)
 
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import importlib
+import re
 import tempfile
 import time
 import uuid
@@ -25,7 +26,11 @@ START_TIMEOUT = 120
 """Generous, because `npx` and `uvx` download a server when they first start it."""
 RECONNECT_WAIT = 20
 """Seconds that a call waits for its server to come back."""
+GRACE = 20
+"""Seconds past its timeout for which a server may ignore a ping before it is replaced."""
 SHORTEST_PAUSE, LONGEST_PAUSE = 0.5, 60
+
+_URL_LOGIN = re.compile(r"://[^/@\s]+@")
 
 
 @dataclass(frozen=True, repr=False)
@@ -125,7 +130,7 @@ class Server:
             self._end_attempt()
             log.info("mcp_connected", server=self.plan.name, tools=len(self.tools))
             while True:
-                await link.until_tools_change(patience=self.plan.timeout + RECONNECT_WAIT)
+                await link.until_tools_change(patience=self.plan.timeout + GRACE)
                 async with asyncio.timeout(START_TIMEOUT):
                     self._offer(await link.list_tools())
 
@@ -150,7 +155,7 @@ class Server:
             error = Unavailable(f"It could not be started: {type(error).__name__}: {error}")
         problem = self._redact(str(error))
         log.warning("mcp_unavailable", server=self.plan.name, problem=problem)
-        output = self._redact(error.output).strip()[-1000:]
+        output = _URL_LOGIN.sub("://[secret]@", self._redact(error.output)).strip()[-1000:]
         self._problem = f"{problem} It last printed:\n{output}" if output else problem
         # After a connection that worked, waiting calls hold on for the next attempt.
         was_connected, self._link = self._link is not None, None

@@ -5,6 +5,7 @@ import mimetypes
 import re
 from collections.abc import Mapping
 
+from agent.files.store import ConversationFiles
 from agent.mcp.server import RECONNECT_WAIT, Server
 from agent.mcp.types import Image, Listing, Reply
 from agent.tool import Arguments, OutcomeUnknown, Tool, ToolContext, ToolError, ToolResult
@@ -58,10 +59,6 @@ def succeeded(reply: Reply) -> Reply:
 
 async def save_files(files: Mapping[str, bytes], context: ToolContext) -> list[str]:
     """Keep files with the conversation, and give their names."""
-    if not files:
-        return []
-    from agent.files.store import ConversationFiles
-
     store = ConversationFiles(context.database, context.turn.ownership)
     for name, data in files.items():
         await store.write(name, data, source=context.turn.question.id)

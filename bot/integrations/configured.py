@@ -58,7 +58,12 @@ class _Planner:
 
     def _remote(self) -> Remote:
         url = self._fill(self.entry.url)
-        headers = self._fill_values(self.entry.headers)
+        headers = {k: v.strip() for k, v in self._fill_values(self.entry.headers).items()}
+        for name, value in headers.items():
+            if not (value.isascii() and value.isprintable()):
+                self.problems.append(
+                    f"header {name} has a stray or non-ASCII character. Retype it."
+                )
         if not is_web_address(url):
             self.problems = self.problems or ["url must start with https:// or http://."]
             return Remote(url, "streamable_http")
@@ -90,5 +95,5 @@ class _Planner:
     def _note(self, name: str, value: str) -> str:
         self._secrets.update(_URL_PASSWORD.findall(value))
         if _SECRET_NAME.search(name):
-            self._secrets.add(value.removeprefix("Bearer "))
+            self._secrets.add(value.strip().removeprefix("Bearer "))
         return value

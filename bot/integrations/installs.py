@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from agent.mcp.types import Unavailable
+from bot.programs import conda_programs
 
 OLDEST_NODE = (20, 20)
 INSTALL_TIMEOUT = 600
@@ -45,9 +46,7 @@ class Installer:
             version = re.findall(r"\d+", await self._run(node, "--version"))
             if tuple(map(int, version)) >= OLDEST_NODE:
                 return Path(node)
-        from bot.programs import conda_programs
-
-        return await conda_programs(self.home, "nodejs 22.*") / "node"
+        return await conda_programs(self.home, "nodejs=22") / "node"
 
     async def npm_package(self, name: str, version: str, node: Path) -> Path:
         """The package's folder."""
@@ -79,7 +78,7 @@ class Installer:
         self, name: str, inside: Path, install: Callable[[Path], Awaitable[None]]
     ) -> Path:
         """An install appears whole, by a rename. Of several processes, the first to finish wins."""
-        folder = self.home.absolute() / "mcp" / name
+        folder = self.home.absolute() / "programs" / name
         if (folder / inside).exists():
             return folder / inside
         folder.parent.mkdir(parents=True, exist_ok=True)

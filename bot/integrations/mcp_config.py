@@ -16,6 +16,7 @@ _IGNORED = {"alwaysAllow", "autoApprove", "description", "name"}
 _ADVICE = {
     "extra_forbidden": "unknown key. Use command, args, env, url, type, headers, tools, timeout "
     "or disabled",
+    "less_than_equal": f"give it in seconds, at most {LONGEST_CALL}",
     "model_type": "must be an object, in braces",
 }
 
@@ -46,7 +47,7 @@ class ServerEntry(BaseModel):
     def _drop_ignored(cls, given: object) -> object:
         if not isinstance(given, dict):
             return given
-        return {key: value for key, value in given.items() if key not in _IGNORED}
+        return {k: v for k, v in given.items() if k not in _IGNORED and v is not None}
 
     @model_validator(mode="after")
     def _check_one_address(self) -> Self:

@@ -40,6 +40,6 @@ class Web:
             self.tried.set()
 
     def _make_client(self) -> Any:
-        from tavily import AsyncTavilyClient
+        from tavily import AsyncTavilyClient  # type: ignore[import-untyped]
 
         return AsyncTavilyClient(self._key.get_secret_value(), api_base_url=self._api_url)
