@@ -17,6 +17,7 @@ TEXT_INTERVAL = 0.25
 LINGER = 0.05
 MAX_REPLY_BYTES = 128 * 2**20
 MAX_ERROR_BYTES = 64 * 2**10
+NOT_UNDERSTOOD = "The gateway answered, but not in this dialect. Check the URL and the dialect."
 
 log = structlog.get_logger()
 
@@ -34,6 +35,7 @@ class Exchange:
         self._has_news = asyncio.Event()
         self._is_done = False
         self._has_events = False
+        self._is_understood = False
 
     async def text(self, take: Callable[[], str]) -> AsyncGenerator[str]:
         """Yield what `take` makes of the reply so far. The end of it is left for the caller."""
@@ -52,16 +54,17 @@ class Exchange:
             await asyncio.gather(reading, return_exceptions=True)
 
     async def _read_or_fail(self) -> None:
+        failure: errors.GatewayError | None = None
         try:
-            return await self._read()
+            await self._read()
         except TimeoutError:
             is_late = self._timeout.when() == self._deadline
             problem = "did not finish in time" if is_late else "was silent for too long"
-            failure: Exception = errors.TimedOutError(f"The gateway {problem}.")
+            failure = errors.TimedOutError(f"The gateway {problem}.")
         except (httpx.HTTPError, aiohttp.ClientError, OSError) as cause:
             failure = errors.from_transport(cause, self._connection.secrets(self._key))
         # Raised out here to leave the cause behind: it holds the request, and so the key.
-        if not self._is_done:
+        if failure and not self._is_done:
             raise failure
 
     async def _read(self) -> None:
@@ -82,9 +85,10 @@ class Exchange:
             self._extend_timeout()
             self._take_in(parser.feed(data), response)
         self._take_in(parser.finish(), response)
-        if size and not self._has_events and _is_not_a_stream(response):
-            raise errors.WrongAddressError("The reply is neither an event stream nor JSON.")
-        if not (self._is_done and self._has_events) and not self._dialect.is_whole_without_done():
+        is_page = "html" in response.headers.get("content-type", "")
+        if not self._is_understood and (parser.is_document or is_page):
+            raise errors.WrongAddressError(NOT_UNDERSTOOD)
+        if not self._is_done and not self._dialect.is_whole_without_done():
             raise errors.CutOffError("The gateway's reply ended before it was complete.")
 
     def _take_in(self, events: list[Event], response: httpx.Response) -> None:
@@ -103,13 +107,20 @@ class Exchange:
 
     def _read_marker(self, text: str) -> None:
         if text == "[DONE]":
-            self._is_done = True
-            self._timeout.reschedule(self._now() + LINGER)
+            self._finish()
         elif '"choices"' in text or '"text"' in text:
             # To skip it would lose words from the answer, or change a call's arguments.
             raise errors.CutOffError("Part of the gateway's reply was not valid JSON.")
         elif text:
             log.debug("gateway_event_skipped", length=len(text))
+
+    def _finish(self) -> None:
+        if not self._has_events:
+            raise errors.CutOffError("The gateway's reply was empty.")
+        if not self._is_understood:
+            raise errors.WrongAddressError(NOT_UNDERSTOOD)
+        self._is_done = True
+        self._timeout.reschedule(self._now() + LINGER)
 
     def _read_object(self, event: dict[str, object]) -> None:
         self._has_events = True
@@ -117,7 +128,7 @@ class Exchange:
             self._dialect.reply.error = event
             return
         try:
-            self._dialect.read(event)
+            self._is_understood |= self._dialect.read(event)
         except (AttributeError, LookupError, TypeError, ValueError) as cause:
             raise errors.ServerError("The gateway sent an event of an unknown shape.") from cause
 
@@ -135,8 +146,3 @@ class Exchange:
 async def _error_body(response: httpx.Response) -> Event:
     start = await anext(response.aiter_bytes(MAX_ERROR_BYTES), b"")
     return parse(start.decode(errors="replace"))
-
-
-def _is_not_a_stream(response: httpx.Response) -> bool:
-    kind = response.headers.get("content-type", "")
-    return "event-stream" not in kind and "json" not in kind

@@ -34,6 +34,8 @@ class GatewayChatModel(BaseChatModel, GatewayOptions):
     model_config = ConfigDict(hide_input_in_errors=True, extra="forbid")
 
     stop: list[str] | None = None
+    streaming: bool = False
+    """Whether `invoke` also passes tokens to callbacks. The gateway is asked to stream anyway."""
     transport: httpx.AsyncBaseTransport | None = Field(default=None, exclude=True, repr=False)
     """Takes the place of the network, and so of `proxy` and `ca_file`."""
 
@@ -97,7 +99,8 @@ class GatewayChatModel(BaseChatModel, GatewayOptions):
         **kwargs: Any,
     ) -> ChatResult:
         kept: list[AIMessageChunk] = []
-        async for generation in self._astream(messages, stop, **kwargs | {"restartable": True}):
+        kwargs["restartable"] = True
+        async for generation in self._astream(messages, stop, **kwargs):
             assert isinstance(generation.message, AIMessageChunk)
             if chunks.is_restart(generation.message):
                 kept.clear()

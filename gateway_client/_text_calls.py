@@ -34,6 +34,9 @@ class TextCallFilter:
         self._text += text
         shown = []
         while start := _START.search(self._text, self._read_to):
+            if start["marker"] == "```" and self._text.count("```", 0, start.start()) % 2:
+                shown.append(self._pass(start.end("marker")))  # It closes a block of the answer.
+                continue
             shown.append(self._pass(start.start()))
             end = self._end_of(start)
             if end is None and not final:
@@ -82,7 +85,7 @@ class TextCallFilter:
 
     def _broken_call(self, source: str, is_meant: bool) -> list[Call]:
         named = _NAMED.search(source)
-        is_ours = "tool_name" in source[:30]
+        is_ours = source.lstrip("[{\"' \t\r\n").startswith(("tool_n", "tool_i"))
         has_arguments = any(key in source for key in _ARGUMENT_KEYS)
         if named and named[2] in self._names and (named[1] == "tool_name" or has_arguments):
             return [Call(named[2], is_broken=True)]

@@ -34,8 +34,8 @@ class Dialect(ABC):
         """The request's JSON body."""
 
     @abstractmethod
-    def read(self, event: Json) -> None:
-        """Take in one event of the stream, or the whole of a plain JSON reply."""
+    def read(self, event: Json) -> bool:
+        """Take in one event, or a plain JSON reply, and say whether it was of this dialect."""
 
     def is_whole_without_done(self) -> bool:
         """Whether the reply is known to be complete although `[DONE]` never came."""

@@ -58,12 +58,13 @@ class OpenAIDialect(Dialect):
             for message in self.request.messages
         ]
 
-    def read(self, event: Json) -> None:
+    def read(self, event: Json) -> bool:
         self.reply.model = event.get("model") or self.reply.model
         if usage := event.get("usage") or (event.get("x_groq") or {}).get("usage"):
             self.reply.usage = _usage(usage)  # Repeats are cumulative, so the last one counts.
         if choices := event.get("choices"):
             self._read_choice(choices[0])
+        return "choices" in event
 
     def is_whole_without_done(self) -> bool:
         # Some proxies put "stop" on every chunk, and then it proves nothing.

@@ -20,12 +20,15 @@ class TokenDialect(Dialect):
             "threadId": str(uuid4()),
         }
 
-    def read(self, event: Json) -> None:
+    def read(self, event: Json) -> bool:
         match event:
             case {"type": "text", "text": str(text)}:
                 self.reply.text.append(text)
             case {"type": "usage", "usage": dict(usage)}:
                 self._read_usage(usage)
+            case _:
+                return False
+        return True
 
     def _read_usage(self, usage: Json) -> None:
         written = int(usage.get("outputTokens") or 0)
