@@ -17,7 +17,7 @@ RESULT = {"role": "tool", "tool_call_id": "1", "content": "done"}
 
 @pytest.fixture
 async def gateway():
-    async with ScriptedGateway() as gateway:
+    async with ScriptedGateway(tokens_per_second=None) as gateway:
         yield gateway
 
 

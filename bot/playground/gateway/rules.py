@@ -16,7 +16,12 @@ Rule = Callable[[re.Match[str], Request], Plan]
 
 FIGMA_LINK = r"figma\.com/(?:design|file|proto|board)/(\w+)(?:\S*?node-id=(\d+)(?:-|:|%3A)(\d+))?"
 ARITHMETIC = r"[-(]*\d[\d.]*\)*(?: *(?:\*\*|[+*/×÷^%]|(?<= )-) *[-(]*\d[\d.]*\)*)+"
+PASSAGE = r"(?s)(?:^|\n)- \[(\d+)\] ([^\n]+?): (.+?)(?=\n- \[\d+\] |$)"
 LAUNCH_CHECKLIST = {"Count the seats": "12 * 8", "Price the tickets": "96 * 25"}
+ABOUT_TOOLS = (
+    "I worked that out with my calculator. Each tool that I use gets a small grey line here, so "
+    "you can always see where an answer came from. Reply to carry on, or try another example."
+)
 SCRIPTED = (
     "I'm following a script, not a model, so I know only a few things. Try *What is 15 \\* 7?*, "
     "*Remember that I like tea*, *Write a file*, *Run a checklist* or *Show me some Markdown*."
@@ -33,7 +38,7 @@ def _calculate(match: re.Match[str], request: Request) -> Plan:
     result = yield Call("calculator", {"expression": expression})
     if not re.fullmatch(r"[-+\d.,eE]+", result):
         return f"The calculator says:\n\n{_quote(result)}"
-    return f"`{expression}` is **{result}**."
+    return f"`{expression}` is **{result}**.\n\n{ABOUT_TOOLS}"
 
 
 def _read_design(match: re.Match[str], request: Request) -> Plan:
@@ -86,7 +91,7 @@ def _work_through_checklist(match: re.Match[str], request: Request) -> Plan:
 
 def _search_manual(match: re.Match[str], request: Request) -> Plan:
     found = yield Call("search_docs", {"query": match.string, "limit": 3})
-    passages = re.findall(r"^- \[(\d+)\] (.+?): (.+)", found, re.MULTILINE)[:2]
+    passages = re.findall(PASSAGE, found)[:2]
     quotes = [f"**{title}** [{number}]\n{_quote(text)}" for number, title, text in passages]
     return "\n\n".join(["The closest passages in my manual:", *quotes]) if quotes else SCRIPTED
 
@@ -142,7 +147,7 @@ class Rules:
         if not request.tool_names and re.search("summar", request.text, re.I):
             return _summary(request)
         if re.search(r"\b(?:some|long) markdown\b", words, re.I):
-            return Say(_tour(), self._pace and self._pace * 5)
+            return Say(_tour(), self._pace and self._pace * 8)
         if re.search(r"\bfail (?:once|on purpose)\b", words, re.I):
             return self._fail_once(request.question)
         matches = ((re.search(pattern, words, re.I), rule) for pattern, rule in _RULES)

@@ -23,13 +23,14 @@ MAX_REQUEST = 64 * 1024**2
 class ScriptedGateway:
     """Each request takes the next step of `script`; when there is none, `respond` decides.
 
-    `respond` starts as the playground's rules, which speak at `tokens_per_second`.
+    `respond` starts as the playground's rules, which speak at `tokens_per_second`: slowly
+    enough to watch, or at once with None.
     """
 
     api_key = "scripted-gateway-key"
     model = "scripted"
 
-    def __init__(self, *, tokens_per_second: float | None = None) -> None:
+    def __init__(self, *, tokens_per_second: float | None = 25) -> None:
         self.respond: Callable[[Request], Step] = Rules(tokens_per_second)
         self.requests: list[Request] = []
         self.refusals: list[str] = []

@@ -176,6 +176,7 @@ class Message:
         return present(
             thread_ts=self.thread_ts,
             parent_user_id=self.root and self.root.author.id,
+            root=self.broadcast and self.root and self.root.to_json(all_metadata=False),
             reply_count=len(self.replies),
             latest_reply=self.replies and self.replies[-1].ts,
             reply_users=list(dict.fromkeys(reply.author.id for reply in self.replies)),
