@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncGenerator, Callable, Sequence
+from contextlib import suppress
 from copy import copy
 from dataclasses import replace
 
@@ -18,7 +19,7 @@ from agent.intake import begin, mark_stopped, settle
 from agent.ledger import Ledger
 from agent.memory import Memory
 from agent.replay import replay
-from agent.run import WORKER_ERRORS, Run, TurnFailed
+from agent.run import WORKER_ERRORS, Run, TurnFailed, loggable
 from agent.sizes import exchange_tokens
 from agent.state import Exchange, State, Summary, Working, exchanges
 from agent.summaries import Summariser
@@ -27,8 +28,14 @@ from agent.toolbox import Toolbox
 from agent.turn import Message, Ownership, Turn
 from gateway_client import GatewayChatModel, explain
 
+_DELETE_FILES = """
+DELETE FROM conversation_files
+WHERE conversation = %(conversation)s AND assert_owner(%(conversation)s, %(number)s)
+"""
 _NO_RECURSION_LIMIT = 100_000
 """The step limit ends a turn, and does it with an answer."""
+_REBUILD_SECONDS = 20
+"""How long an erasure waits for the new summary. The next turn finishes what is left."""
 
 log = structlog.get_logger()
 
@@ -68,7 +75,8 @@ class Agent:
         state = await saved.load()
         history, current = state["history"], state["current"]
         if not _find(state, turn):
-            unread = replace(turn, question=_unread(turn.question))
+            earlier = [_unread(message) for message in turn.earlier]
+            unread = replace(turn, question=_unread(turn.question), earlier=earlier)
             begun = await begin(self._database, unread, state, self._specialist(turn))
             history, current = begun["history"], begun["current"]
         if current and current.message_id == turn.question.id and current.status == "open":
@@ -100,7 +108,9 @@ class Agent:
         await Ledger(self._database, ownership).erase(ids)
         await ConversationFiles(self._database, ownership).erase(ids)
         await self._memory.erase_messages(ids)
-        await self._fold(saved, ownership, keep=None)
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_REBUILD_SECONDS):
+                await self._fold(saved, ownership, keep=None)
 
     async def messages_by(self, conversation: str, author: str) -> list[str]:
         reader = Ownership(conversation, number=-1)
@@ -115,6 +125,7 @@ class Agent:
         await Archive(self._database, ownership).erase()
         await Ledger(self._database, ownership).erase()
         await self._memory.erase_scope(ownership.conversation)
+        await self._database.execute(_DELETE_FILES, vars(ownership))
 
     async def _work(self, run: Run) -> Ending:
         try:
@@ -122,7 +133,7 @@ class Agent:
         except WORKER_ERRORS:
             raise
         except Exception as error:
-            log.warning("turn_failed", turn=run.turn.question.id, error=type(error).__name__)
+            log.warning("turn_failed", turn=run.turn.question.id, error=loggable(error))
             return Failed(str(error) if isinstance(error, TurnFailed) else explain(error))
 
     async def _answer(self, run: Run) -> Ending:

@@ -22,7 +22,7 @@ from agent.replay import (
     replay_lost_attempts,
 )
 from agent.results import present
-from agent.run import WORKER_ERRORS, Run
+from agent.run import WORKER_ERRORS, Run, loggable
 from agent.state import Call, Exchange, Result, Update, Working, exchanges
 from agent.tool import OutcomeUnknown, Source, Tool, ToolContext, ToolError, ToolResult
 
@@ -118,12 +118,11 @@ class _Batch:
         tool, started = permit.tool, time.monotonic()
         context = replace(self._context, checklist=self.exchange.checklist)
         try:
-            async with asyncio.timeout(tool.timeout):
-                returned = await tool.run(call.arguments, context)
+            returned = await _call(tool, call, context)
         except WORKER_ERRORS:
             raise
         except Exception as error:
-            log.warning("tool_failed", tool=tool.name, error=type(error).__name__)
+            log.warning("tool_failed", tool=tool.name, error=loggable(error))
             if permit.is_write and not _changed_nothing(error):
                 return None
             result = await self._present(call, tool, ToolResult(_explain(error, tool)))
@@ -155,6 +154,16 @@ class _Batch:
     def _doing(self, call: Call) -> str:
         tool = self._tools.get(call.name)
         return label_of(call, tool.doing if tool else None)
+
+
+async def _call(tool: Tool, call: Call, context: ToolContext) -> ToolResult:
+    try:
+        async with asyncio.timeout(tool.timeout):
+            return await tool.run(call.arguments, context)
+    except asyncio.CancelledError as error:
+        if (task := asyncio.current_task()) and task.cancelling():
+            raise
+        raise OutcomeUnknown("The call was cut off from inside the tool.") from error
 
 
 def _lane(call: Call, verdict: Verdict) -> str:

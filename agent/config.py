@@ -2,9 +2,9 @@
 
 from functools import cache, cached_property
 from pathlib import Path
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
 Policy = Literal["allow", "ask", "block"]
 
@@ -36,6 +36,18 @@ def read_prompt(name: str) -> str:
     return (Path(__file__).parent / "prompts" / f"{name}.md").read_text("utf-8").strip()
 
 
+def _check_channel_id(channel: str) -> str:
+    if channel.startswith("#") or channel != channel.upper():
+        raise ValueError(
+            f"{channel!r} is not a channel id such as C0123456789; "
+            "Slack shows the id at the foot of the channel's details"
+        )
+    return channel
+
+
+ChannelId = Annotated[str, AfterValidator(_check_channel_id)]
+
+
 class _Section(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
@@ -46,13 +58,14 @@ class ToolsConfig(_Section):
     files: list[Path] = []
     """Python files with the team's own tools."""
     policy: dict[str, Policy] = {}
-    channels: dict[str, list[str]] = {}
+    channels: dict[str, list[ChannelId]] = {}
     """Tools, or `workspace`, that work only in the listed channels."""
 
     @property
     def workspace_channels(self) -> list[str] | None:
         """For the file tools, which alone can tell whether a path leads into `workspace/`."""
-        return self.channels.get("workspace")
+        named = (name for name in self.channels if name.casefold().rstrip("/*") == "workspace")
+        return next((self.channels[name] for name in named), None)
 
 
 class Specialist(_Section):
@@ -74,7 +87,7 @@ class AgentConfig(_Section):
     step_limit: int = Field(20, ge=1)
     tools: ToolsConfig = ToolsConfig()
     specialists: dict[str, Specialist] = {}
-    channels: dict[str, ChannelConfig] = {}
+    channels: dict[ChannelId, ChannelConfig] = {}
 
     @property
     def specialist_names(self) -> list[str]:

@@ -24,12 +24,12 @@ _SHORTEST_RESULT = 200
 
 
 async def build_prompt(state: Working, run: Run) -> list[BaseMessage]:
-    current = _fit(state["current"])
-    recent = state["history"].recent
+    current, recent = state["current"], state["history"].recent
     # Folding keeps the history near its budget. The margin is for what came since.
     room = 3 * run.config.history_tokens
     if current.room is not None:
         room = min(room, current.room - exchange_tokens(current))
+        current = _fit(current, current.room)
     window = _window(recent, room)
     shown = [*window, current]
     pictures = await _load_images(run, shown if current.room is None else [current])
@@ -58,18 +58,20 @@ def ending_note(exchange: Exchange) -> str:
 
 def _window(recent: Sequence[Exchange], room: int) -> Sequence[Exchange]:
     """The newest exchanges that fit, and the first, which often says what the thread is about."""
-    window = newest_within(recent, room)
-    if len(window) == len(recent) or (first := exchange_tokens(recent[0])) > room // 4:
-        return window
+    if len(newest_within(recent, room)) == len(recent):
+        return recent
+    recent = [_fit(exchange, room // 2) for exchange in recent]
+    if (first := exchange_tokens(recent[0])) > room // 4:
+        return newest_within(recent, room)
     return [recent[0], *newest_within(recent[1:], room - first)]
 
 
-def _fit(exchange: Exchange) -> Exchange:
-    """Once the gateway has refused a prompt, the turn's results and attachments give way too."""
-    if exchange.room is None or exchange_tokens(exchange) <= exchange.room:
+def _fit(exchange: Exchange, room: int) -> Exchange:
+    """Results and attachments give way, so that what people and Bobbin said need not."""
+    if exchange_tokens(exchange) <= room:
         return exchange
     texts = [*exchange.attachment_notes, *(result.text for result in exchange.results)]
-    share = fair_share([len(text) for text in texts], exchange.room * BYTES_PER_TOKEN * 3 // 4)
+    share = fair_share([len(text) for text in texts], room * BYTES_PER_TOKEN * 3 // 4)
     share = max(share, _SHORTEST_RESULT)
     notes = tuple(cut(note, share) for note in exchange.attachment_notes)
     steps = tuple(_cut_results(step, share) for step in exchange.steps)

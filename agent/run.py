@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
+from traceback import walk_tb
 
 import psycopg
 
@@ -23,6 +25,14 @@ WORKER_ERRORS = (OwnershipLost, psycopg.OperationalError)
 
 class TurnFailed(Exception):
     """The turn can't go on. The message is safe to show."""
+
+
+def loggable(error: BaseException) -> str:
+    """The error's kind and origin. Its own words may quote a message or a secret."""
+    places = [
+        f"{Path(f.f_code.co_filename).name}:{line}" for f, line in walk_tb(error.__traceback__)
+    ]
+    return f"{type(error).__name__} at {' < '.join(places[:-4:-1])}"
 
 
 @dataclass

@@ -14,7 +14,7 @@ from agent.config import read_prompt
 from agent.database import storable
 from agent.events import TokensUsed
 from agent.prompt import ending_note, said
-from agent.run import WORKER_ERRORS, Run, TurnFailed
+from agent.run import WORKER_ERRORS, Run, TurnFailed, loggable
 from agent.sizes import BYTES_PER_TOKEN, cut, newest_within, tokens
 from agent.state import Exchange, History, Summary, Update, Working
 from gateway_client import GatewayChatModel
@@ -71,7 +71,7 @@ class Summariser:
         except WORKER_ERRORS:
             raise
         except Exception as error:
-            log.warning("summary_failed", error=type(error).__name__)
+            log.warning("summary_failed", error=loggable(error))
 
     async def _extend(self, summary: Summary, target: int) -> Summary:
         page = await self.archive.page(summary.through, target)

@@ -113,7 +113,7 @@ def tool(
             if "context" in signature:
                 values["context"] = context
             result = await function(**values)
-            return ToolResult(result) if isinstance(result, str) else result
+            return result if isinstance(result, ToolResult) else ToolResult(str(result))
 
         return Tool(
             name=function.__name__,

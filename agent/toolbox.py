@@ -43,12 +43,14 @@ class Toolbox:
         in_channel = self._config.channel(channel).tools
         # Whoever is given a checklist must be able to tick it.
         needed = complete_checklist_item.name if exchange.checklist else None
+        limits = self._config.tools.channels
+        elsewhere = [name for name, channels in limits.items() if channel not in channels]
         tools = [
             each
             for each in self._all()
             if (each.name == needed or (_is_named(each, wanted) and _is_named(each, in_channel)))
             and self.policy(each) != "block"
-            and not _is_named(each, self.kept_from(channel))
+            and not _is_named(each, elsewhere)
         ]
         if len(tools) > MAX_TOOLS:
             log.warning("too_many_tools", left_out=[each.name for each in tools[MAX_TOOLS:]])
@@ -61,11 +63,6 @@ class Toolbox:
             return rules[tool.name]
         matching = {rules[name] for name in rules if name != "*" and _is_named(tool, [name])}
         return next((each for each in _STRICTEST_FIRST if each in matching), rules.get("*"))
-
-    def kept_from(self, channel: str | None) -> list[str]:
-        """The names in `tools.channels` that are limited to other channels."""
-        limits = self._config.tools.channels
-        return [name for name, channels in limits.items() if channel not in channels]
 
     def _all(self) -> Iterable[Tool]:
         tools = dict(self._own)
@@ -93,4 +90,6 @@ def load_tools(path: Path) -> list[Tool]:
 
 
 def _is_named(tool: Tool, names: Iterable[str]) -> bool:
-    return any(name == tool.group or fnmatchcase(tool.name, name) for name in names)
+    """Letter case is ignored, so that `Jira = "block"` does not quietly block nothing."""
+    own, group = tool.name.casefold(), tool.group.casefold()
+    return any(name == group or fnmatchcase(own, name) for name in map(str.casefold, names))
