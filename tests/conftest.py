@@ -14,6 +14,7 @@ from bot.embedded_postgres import embedded_postgres
 from bot.file_lock import locked
 from migrations import migrate
 from tests.programs import home_with_programs
+from tests.team import open_team
 
 SETTINGS = (
     *("BOBBIN_", "DATABASE_URL", "FIGMA_", "JIRA_", "LLM_GATEWAY_", "MCP_CONFIG", "SLACK_"),
@@ -82,6 +83,13 @@ async def database(database_url):
 def bobbin_home(tmp_path):
     """An empty BOBBIN_HOME that need not download Postgres again."""
     return home_with_programs(tmp_path / "home")
+
+
+@pytest.fixture
+async def team(database_url, tmp_path):
+    """A Slack workspace and a gateway, with no Bobbin running yet."""
+    async with open_team(database_url, tmp_path) as team:
+        yield team
 
 
 async def _prepare_template(home):

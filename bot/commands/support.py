@@ -34,6 +34,6 @@ async def open_store() -> AsyncIterator[tuple["Settings", "Database"]]:
     from bot.storage import open_storage
 
     settings = load_settings()
-    configure_logs(settings, quiet=True)
+    configure_logs(quiet=True)
     async with open_storage(settings) as database:
         yield settings, database

@@ -35,7 +35,11 @@ class Inbox:
             "SELECT accept_turn(%(id)s, %(conversation)s, %(kind)s, %(person)s, %(channel)s,"
             " %(address)s, %(content)s, %(asked_at)s, %(limit)s)",
             vars(turn)
-            | {"address": Json(turn.address), "content": Json(turn.content), "limit": BACKLOG_LIMIT},
+            | {
+                "address": Json(turn.address),
+                "content": Json(turn.content),
+                "limit": BACKLOG_LIMIT,
+            },
         )
         return accepted
 

@@ -24,10 +24,10 @@ class Lease:
     wanted: int
     """The requests for work that the holder has seen."""
     sure_until: float
+    releasing: bool = False
     turn: str | None = None
     stop: asyncio.Event = field(default_factory=asyncio.Event)
     """Set when someone asks to stop `turn`."""
-    wanted_again: asyncio.Event = field(default_factory=asyncio.Event)
 
     def begin(self, turn: str) -> None:
         self.turn, self.stop = turn, asyncio.Event()
@@ -67,7 +67,7 @@ class Leases:
 
     async def release(self, lease: Lease) -> bool:
         """Give up a conversation whose work is done. False, and still held, if more has come."""
-        lease.wanted_again.clear()
+        lease.releasing = True
         wanted = await self._database.value(
             "UPDATE conversations SET served = %(seen)s,"
             " lease_until = CASE WHEN wanted > %(seen)s THEN lease_until END"
@@ -75,7 +75,7 @@ class Leases:
             vars(lease.ownership) | {"seen": lease.wanted},
         )
         if wanted is not None and wanted > lease.wanted:
-            lease.wanted = wanted
+            lease.wanted, lease.releasing = wanted, False
             return False
         self.forget(lease)
         return True
@@ -116,36 +116,24 @@ class Leases:
             " AND lease_until IS NOT NULL RETURNING id",
             [LEASE, list(held), [lease.ownership.number for lease in held.values()]],
         )
-        for row in rows:
-            held[row["id"]].sure_until = sure_until
+        renewed = {row["id"] for row in rows}
+        for conversation, lease in held.items():
+            if conversation in renewed:
+                lease.sure_until = sure_until
+            elif self._held.get(conversation) is lease and not lease.releasing:
+                self.forget(lease)
+                lease.holder.cancel()
 
     async def _watch(self) -> None:
         if not (held := dict(self._held)):
             return
-        rows = await self._database.rows(
-            "SELECT held.id, conversations.ownership, wanted, ("
-            "   SELECT array_agg(id) FROM turns"
-            "   WHERE conversation = held.id AND state = 'running' AND stop_requested) AS stopped"
-            " FROM unnest(%s::text[], %s::bigint[], %s::bigint[]) AS held (id, number, seen)"
-            " LEFT JOIN conversations USING (id)"
-            " WHERE ownership IS DISTINCT FROM number OR wanted > seen",
-            [
-                list(held),
-                [lease.ownership.number for lease in held.values()],
-                [lease.wanted for lease in held.values()],
-            ],
+        stopped = await self._database.rows(
+            "SELECT id, conversation FROM turns"
+            " WHERE state = 'running' AND stop_requested AND conversation = ANY(%s)",
+            [list(held)],
         )
-        for row in rows:
-            if self._held.get(row["id"]) is held[row["id"]]:
-                self._tell(held[row["id"]], row)
-
-    def _tell(self, lease: Lease, news: dict[str, Any]) -> None:
-        if news["ownership"] != lease.ownership.number:
-            self.forget(lease)
-            lease.holder.cancel()
-        elif news["wanted"] > lease.wanted:
-            lease.wanted_again.set()
-            if lease.turn in (news["stopped"] or ()):
+        for turn in stopped:
+            if (lease := held[turn["conversation"]]).turn == turn["id"]:
                 lease.stop.set()
 
 

@@ -14,7 +14,7 @@ from agent.events import TokensUsed
 from agent.turn import Ownership
 from bot import metrics
 from bot.background import first_of
-from bot.turns.leases import Lease, Leases
+from bot.turns.leases import WATCH_SECONDS, Lease, Leases
 from bot.turns.runs import Outcome, Run, Runs
 
 Handler = Callable[[Run], Awaitable[Outcome]]
@@ -48,6 +48,9 @@ class Worker:
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
         await asyncio.wait([task])
+
+    async def is_taking_work(self) -> bool:
+        return not self._draining
 
     async def drain(self) -> None:
         """Start no more turns, let running ones finish, and hand over any that take too long."""
@@ -102,7 +105,7 @@ class Worker:
             log.info("turn_ended", kind=run.kind, state=outcome.state, run=run.number)
             metrics.turns.labels(run.kind, outcome.state).inc()
             if outcome.tokens:
-                await first_of(self._tidy_after(run), lease.wanted_again.wait())
+                await first_of(self._tidy_after(run), self._more_work(lease))
 
     @asynccontextmanager
     async def _admitted(self, turn: dict[str, Any]) -> AsyncIterator[None]:
@@ -128,3 +131,9 @@ class Worker:
     async def _tidy_after(self, run: Run) -> None:
         if tokens := await self._tidy(run.lease.ownership):
             await self._runs.charge(run.id, tokens)
+
+    async def _more_work(self, lease: Lease) -> None:
+        """Return once a turn is waiting. A quick tidy ends first; a slow summary gives way."""
+        await asyncio.sleep(WATCH_SECONDS)
+        while not await self._next_turn(lease):  # noqa: ASYNC110
+            await asyncio.sleep(WATCH_SECONDS)

@@ -1,0 +1,3 @@
+release: bobbin migrate --no-embedded
+web: bobbin serve --no-embedded
+worker: bobbin worker --no-embedded

@@ -1,0 +1,28 @@
+"""The `bobbin` command. Each subcommand imports what it needs when it runs."""
+
+import typer
+
+from bot.commands import docs, running, showing
+
+app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+app.command()(running.serve)
+app.command()(running.worker)
+app.command()(running.playground)
+app.command()(running.migrate)
+app.command()(showing.manifest)
+app.command()(showing.graph)
+app.add_typer(docs.app, name="docs")
+
+
+@app.callback(invoke_without_command=True)
+def bobbin(context: typer.Context) -> None:
+    """A Slack agent for teams with their own LLM gateway.
+
+    With no command, it serves if SLACK_BOT_TOKEN is set, and opens the playground if not.
+    """
+    if context.invoked_subcommand is None:
+        running.serve_or_play()
+
+
+def main() -> None:
+    app(prog_name="bobbin")

@@ -1,0 +1,48 @@
+"""The agent with its model and tools: what every front end shares."""
+
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass
+
+from agent.agent import Agent
+from agent.database import Database
+from agent.knowledge.base import KnowledgeBase
+from agent.tools.calculator import calculator
+from agent.tools.docs import docs_tools
+from agent.tools.files import file_tools
+from bot.errors import BobbinError
+from bot.integrations import Integrations, McpConfigError, open_integrations
+from bot.settings import Settings
+from gateway_client import GatewayChatModel
+
+_TOOL_WAIT_SECONDS = 10
+
+
+@dataclass(frozen=True)
+class Core:
+    agent: Agent
+    integrations: Integrations
+
+    async def wait_for_tools(self) -> None:
+        """Just after a start, give MCP servers a moment: a resumed call needs its tool."""
+        await self.integrations.ready(_TOOL_WAIT_SECONDS)
+
+
+@asynccontextmanager
+async def open_core(settings: Settings, database: Database) -> AsyncIterator[Core]:
+    async with AsyncExitStack() as stack:
+        model = GatewayChatModel(**dict(settings.gateway))
+        stack.push_async_callback(model.aclose)
+        try:
+            integrations = await stack.enter_async_context(
+                open_integrations(settings, settings.bobbin_home, settings.environment)
+            )
+        except McpConfigError as error:
+            raise BobbinError(f"MCP_CONFIG: {error}") from None
+        built_in = [
+            calculator,
+            *file_tools(settings.workspace_dir, settings.config.tools.workspace_channels),
+            *docs_tools(KnowledgeBase(database, settings.bobbin_home), model),
+        ]
+        agent = Agent(model, database, lambda: built_in + integrations.tools(), settings.config)
+        yield Core(agent, integrations)
