@@ -32,7 +32,7 @@ _NO_SUCH_ISSUE = re.compile(r"does not exist", re.IGNORECASE)
 _BROKEN = re.compile(r"timed out|connection|server error|gateway|upstream", re.IGNORECASE)
 
 
-def jira_tool(server: Server, listing: Listing) -> Tool:
+def jira_tool(site: str, server: Server, listing: Listing) -> Tool:
     async def run(arguments: Arguments, context: ToolContext) -> ToolResult:
         # jira_get_transitions gives ids as numbers, and jira_transition_issue refuses numbers.
         if isinstance(arguments.get("transition_id"), int):
@@ -40,8 +40,7 @@ def jira_tool(server: Server, listing: Listing) -> Tool:
         reply = await server.call(listing, arguments)
         if reply.failed and not listing.read_only and not _is_refusal(listing.name, reply.text):
             reply = replace(reply, may_have_run=True)
-        text = succeeded(reply).text
-        return ToolResult(text, label=_outcome(listing.name, text))
+        return _result(site, listing.name, succeeded(reply).text)
 
     doing, done = LABELS[listing.name]
     return replace(
@@ -60,12 +59,12 @@ def _is_refusal(tool: str, failure: str) -> bool:
     return bool(_REFUSED.search(failure)) and not _BROKEN.search(failure)
 
 
-def _outcome(tool: str, text: str) -> str | None:
+def _result(site: str, tool: str, text: str) -> ToolResult:
     if tool not in ("jira_create_issue", "jira_transition_issue"):
-        return None
+        return ToolResult(text)
     match tool, json.loads(text):
         case "jira_create_issue", {"issue": {"key": key}}:
-            return f"Created {key} in Jira"
+            return ToolResult(f"{text}\nLink: {site}/browse/{key}", label=f"Created {key} in Jira")
         case "jira_transition_issue", {"issue": {"key": key, "status": {"name": status}}}:
-            return f"Moved {key} to {status} in Jira"
-    return None
+            return ToolResult(text, label=f"Moved {key} to {status} in Jira")
+    return ToolResult(text)

@@ -1,5 +1,6 @@
 """Plans for the two servers that a key alone turns on: Figma's and Jira's."""
 
+from functools import partial
 from pathlib import Path
 
 from pydantic import SecretStr
@@ -56,4 +57,5 @@ def jira_plan(settings: IntegrationSettings, installer: Installer) -> ServerPlan
         python = await installer.python_with(*JIRA_SERVER)
         return Program([str(python), "-I", str(python.with_name("mcp-atlassian"))], variables)
 
-    return ServerPlan("jira", locate, jira.jira_tool, list(jira.LABELS), list(tokens.values()))
+    make_tool = partial(jira.jira_tool, variables["JIRA_URL"])
+    return ServerPlan("jira", locate, make_tool, list(jira.LABELS), list(tokens.values()))

@@ -61,6 +61,7 @@ async def test_an_issue_is_created_discussed_moved_and_found(bobbin, jira):
     read = await call(bobbin, "jira_get_issue", issue_key=key, fields="*all")
 
     assert created.label == f"Created {key} in Jira"
+    assert created.text.endswith(f"Link: {jira.url}/browse/{key}")
     assert moved.label == f"Moved {key} to Done in Jira"
     assert [issue["key"] for issue in json.loads(found.text)["issues"]] == [key]
     assert "Too pale" in read.text and "Fixed in the design" in read.text
