@@ -28,9 +28,13 @@ from agent.toolbox import Toolbox
 from agent.turn import Message, Ownership, Turn
 from gateway_client import GatewayChatModel, explain
 
-_DELETE_FILES = """
-DELETE FROM conversation_files
-WHERE conversation = %(conversation)s AND assert_owner(%(conversation)s, %(number)s)
+_DELETE_CONVERSATION = """
+WITH checkpoints AS (DELETE FROM checkpoints WHERE thread_id = %(conversation)s),
+     blobs AS (DELETE FROM checkpoint_blobs WHERE thread_id = %(conversation)s),
+     archive AS (DELETE FROM folded_exchanges WHERE conversation = %(conversation)s),
+     calls AS (DELETE FROM ledger WHERE conversation = %(conversation)s),
+     files AS (DELETE FROM conversation_files WHERE conversation = %(conversation)s)
+SELECT assert_owner(%(conversation)s, %(number)s)
 """
 _NO_RECURSION_LIMIT = 100_000
 """The step limit ends a turn, and does it with an answer."""
@@ -121,11 +125,8 @@ class Agent:
 
     async def delete_conversation(self, ownership: Ownership) -> None:
         """Remove all that the agent keeps for it. Facts shared with other conversations stay."""
-        await Checkpoints(self._database, ownership).delete()
-        await Archive(self._database, ownership).erase()
-        await Ledger(self._database, ownership).erase()
+        await self._database.execute(_DELETE_CONVERSATION, vars(ownership))
         await self._memory.erase_scope(ownership.conversation)
-        await self._database.execute(_DELETE_FILES, vars(ownership))
 
     async def _work(self, run: Run) -> Ending:
         try:

@@ -21,11 +21,8 @@ SET message = excluded.message, author = excluded.author, exchange = excluded.ex
 """
 
 _ERASE = """
-WITH erased AS (
-    DELETE FROM folded_exchanges WHERE conversation = %(conversation)s
-    AND (%(messages)s::text[] IS NULL OR message = ANY(%(messages)s))
-)
-SELECT assert_owner(%(conversation)s, %(number)s)
+DELETE FROM folded_exchanges WHERE conversation = %(conversation)s AND message = ANY(%(messages)s)
+AND assert_owner(%(conversation)s, %(number)s)
 """
 
 
@@ -68,6 +65,5 @@ class Archive:
         )
         return [row["message"] for row in rows]
 
-    async def erase(self, message_ids: list[str] | None = None) -> None:
-        """Remove these messages, or all."""
+    async def erase(self, message_ids: list[str]) -> None:
         await self.database.execute(_ERASE, {**vars(self.ownership), "messages": message_ids})

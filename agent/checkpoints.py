@@ -43,12 +43,6 @@ ON CONFLICT (thread_id, checkpoint_ns, checkpoint_id)
 DO UPDATE SET checkpoint = excluded.checkpoint, metadata = excluded.metadata
 """
 
-_DELETE = """
-WITH checkpoints AS (DELETE FROM checkpoints WHERE thread_id = %(thread)s),
-     blobs AS (DELETE FROM checkpoint_blobs WHERE thread_id = %(thread)s)
-SELECT assert_owner(%(thread)s, %(owner)s)
-"""
-
 
 class Checkpoints(AsyncPostgresSaver):
     """One conversation's latest checkpoint, for as long as one piece of work lasts.
@@ -89,9 +83,6 @@ class Checkpoints(AsyncPostgresSaver):
         checkpoint["channel_values"] = {**checkpoint["channel_values"], **update}
         step = self._latest.metadata["step"] if self._latest else -1
         await self.aput(self.config, checkpoint, {"source": "update", "step": step}, {**versions})
-
-    async def delete(self) -> None:
-        await self._database.execute(_DELETE, self._owner)
 
     async def aget_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
         """Only the owner writes, so what it loaded or saved last is still the latest."""

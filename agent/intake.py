@@ -26,7 +26,7 @@ async def begin(database: Database, turn: Turn, state: State, specialist: str) -
     messages = [*await _unseen(database, turn, state), turn.question]
     first = max([history.folded_through, *(each.number for each in recent)]) + 1
     new = [await _take_in(files, each, number) for number, each in enumerate(messages, first)]
-    is_outside = [each.role == "bot" or each.attachments for each in messages]
+    is_outside = [each.role == "bot" or bool(each.attachments) for each in messages]
     is_outside += [each.has_read_outside for each in recent if each.message_id == turn.question.id]
     current = replace(
         new[-1],

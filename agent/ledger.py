@@ -23,11 +23,8 @@ DO UPDATE SET attempts = excluded.attempts, result = excluded.result
 """
 
 _ERASE = """
-WITH erased AS (
-    DELETE FROM ledger WHERE conversation = %(conversation)s
-    AND (%(messages)s::text[] IS NULL OR message = ANY(%(messages)s))
-)
-SELECT assert_owner(%(conversation)s, %(number)s)
+DELETE FROM ledger WHERE conversation = %(conversation)s AND message = ANY(%(messages)s)
+AND assert_owner(%(conversation)s, %(number)s)
 """
 
 
@@ -59,6 +56,5 @@ class Ledger:
         row = {"message": message_id, "call": call.id, "attempts": entry.lost_attempts}
         await self.database.execute(_RECORD, {**vars(self.ownership), **row, "result": result})
 
-    async def erase(self, message_ids: list[str] | None = None) -> None:
-        """Remove the calls made for these messages, or all."""
+    async def erase(self, message_ids: list[str]) -> None:
         await self.database.execute(_ERASE, {**vars(self.ownership), "messages": message_ids})
