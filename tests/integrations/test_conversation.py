@@ -31,6 +31,7 @@ async def running(database_url, gateway, services):
             return [event async for event in agent.run(turn)]
 
         yield ask
+        await model.aclose()
 
 
 def labels(events):
