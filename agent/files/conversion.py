@@ -10,8 +10,6 @@ from pathlib import Path, PurePosixPath
 from typing import Self
 from weakref import WeakKeyDictionary
 
-from agent.database import storable
-
 SIZE_LIMIT = 25_000_000
 TIME_LIMIT = 40
 CONVERSIONS_AT_ONCE = 4
@@ -86,7 +84,7 @@ class Converter:
         _, text = await self._convert(kind, data)
         if not text:
             raise Unreadable("it has no text")
-        return await asyncio.to_thread(lambda: storable(text.decode()))
+        return text.decode().replace("\0", "\ufffd")
 
     async def image(self, data: bytes) -> tuple[str, bytes]:
         """The MIME type and bytes of an upright copy, without metadata, that gateways accept."""
@@ -155,7 +153,7 @@ def _decode(data: bytes) -> str:
     best = from_bytes(data, cp_isolation=["utf_8", "utf_16", "utf_32", "cp1252"]).best()
     if best is None or "\0" in str(best)[:1000]:
         raise Unreadable("it is neither a document that Bobbin reads nor text in UTF-8")
-    return storable(str(best)).replace("\r\n", "\n").replace("\r", "\n")
+    return str(best).replace("\0", "\ufffd").replace("\r\n", "\n").replace("\r", "\n")
 
 
 def _suffix(name: str) -> str:

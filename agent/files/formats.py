@@ -90,13 +90,17 @@ def spreadsheet(data: bytes) -> Iterator[str]:
     import python_calamine
 
     try:
-        book = python_calamine.load_workbook(_office_file(data))
+        book = python_calamine.load_workbook(_office_file(data), load_merged_cells=False)
+        for name in book.sheet_names:
+            yield f"## Sheet {name}\n"
+            yield from _table(book.get_sheet_by_name(name).to_python())
+            yield ""
     except python_calamine.PasswordError as error:
         raise Refused(ENCRYPTED) from error
-    for name in book.sheet_names:
-        yield f"## Sheet {name}\n"
-        yield from _table(book.get_sheet_by_name(name).to_python())
-        yield ""
+    except python_calamine.CalamineError as error:
+        if "limit exceeded" in str(error):
+            raise Refused(TOO_COMPLEX) from error
+        raise
 
 
 def presentation(data: bytes) -> Iterator[str]:

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from agent.database import Database
@@ -66,17 +66,23 @@ class Addition:
 
     async def synchronise(self, found: Scan, stored: Sequence[Entry]) -> None:
         known = {entry.path: entry for entry in await self._follow_moves(found, stored)}
-        changed = []
-        relabelled = []
-        for path, file in found.files.items():
-            if path not in known or known[path].digest != file.digest:
-                changed.append(file)
-            elif (current := replace(file, id=known[path].id)) != known[path]:
-                relabelled.append(current)
-        self.report.unchanged = len(found.files) - len(changed)
-        await self._writer.relabel(relabelled)
+        changed, same = folders.compare(found, known)
+        self.report.unchanged = len(same)
+        await self._writer.relabel([entry for entry in same if entry != known[entry.path]])
         await self._put(changed, known)
         await self._drop(found, changed, known)
+
+    async def note_open_copies(self) -> None:
+        rows = await self.database.rows(
+            """
+            SELECT DISTINCT c.name
+            FROM knowledge_documents d JOIN knowledge_collections c ON c.id = d.collection
+            WHERE c.channels IS NULL
+                AND d.digest IN (SELECT digest FROM knowledge_documents WHERE collection = %s)
+            """,
+            [self.report.collection.id],
+        )
+        self.report.also_open_in = [row["name"] for row in rows]
 
     async def embed(self, embedder: Embedder) -> None:
         if refusal := await vectors.prepare(self.database):

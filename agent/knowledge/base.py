@@ -51,6 +51,8 @@ class KnowledgeBase:
         if not (channels or everyone):
             await addition.leave_out_limited(found, stored)
         await addition.synchronise(found, stored)
+        if report.collection.channels:
+            await addition.note_open_copies()
         if not keywords_only:
             await addition.embed(self.embedder)
         return report

@@ -3,7 +3,7 @@
 import hashlib
 import os
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -34,14 +34,14 @@ class Scan:
 def scan(paths: Sequence[Path], base_url: str | None, stored: Sequence[Entry]) -> Scan:
     """Raises KnowledgeError for a path with nothing in it: it is mistyped, or not mounted."""
     found = Scan([Path(os.path.realpath(path)) for path in paths])
-    base_urls = {entry.origin: entry.base_url for entry in stored}
+    origins = {entry.origin for entry in stored}
     for path in found.origins:
         if not os.path.exists(path):  # noqa: PTH110 (Path.exists raises for a forbidden folder)
             raise KnowledgeError(f"{path} does not exist. Check the path; nothing was changed.")
         # A part of a folder that was added before keeps its names and links.
-        earlier = (each for each in [path, *path.parents] if str(each) in base_urls)
+        earlier = (each for each in [path, *path.parents] if str(each) in origins)
         origin = path if base_url else next(earlier, path)
-        if not _scan_one(found, path, origin, base_url or base_urls.get(str(origin))):
+        if not _scan_one(found, path, origin, base_url):
             raise KnowledgeError(
                 f"{path} has no files, so nothing was changed. "
                 "To drop its documents, use `bobbin docs remove`."
@@ -59,12 +59,24 @@ def follow_moves(found: Scan, stored: Sequence[Entry]) -> list[Entry]:
         for (old, new), count in matches.items()
         if new and new not in sizes and count * 2 >= sizes[old] and _is_gone(old)
     }
-    return [
-        replace(entry, path=moves[entry.origin] + entry.path.removeprefix(entry.origin))
-        if entry.origin in moves
-        else entry
-        for entry in stored
-    ]
+    return [_moved(entry, moves.get(entry.origin, entry.origin)) for entry in stored]
+
+
+def _moved(entry: Entry, origin: str) -> Entry:
+    return replace(entry, origin=origin, path=origin + entry.path.removeprefix(entry.origin))
+
+
+def compare(found: Scan, known: Mapping[str, Entry]) -> tuple[list[Entry], list[Entry]]:
+    """The files that are new or changed, and the rest. Each keeps its folder's base URL."""
+    base_urls = {entry.origin: entry.base_url for entry in known.values()}
+    changed, same = [], []
+    for path, file in found.files.items():
+        linked = replace(file, base_url=file.base_url or base_urls.get(file.origin))
+        if path in known and known[path].digest == file.digest:
+            same.append(replace(linked, id=known[path].id))
+        else:
+            changed.append(linked)
+    return changed, same
 
 
 def matching(target: str, stored: Sequence[Entry]) -> list[Entry]:

@@ -56,5 +56,7 @@ class Report:
     removed: list[str] = field(default_factory=list)
     skipped: dict[str, str] = field(default_factory=dict)
     """Each file's path, with the reason."""
+    also_open_in: list[str] = field(default_factory=list)
+    """Collections that show everyone some of this limited collection's documents."""
     without_vectors: str | None = None
     """Why some passages can be found only by keyword for now, and what to do about it."""

@@ -1,17 +1,15 @@
 """Finds passages by keyword and by meaning, and whole documents by name."""
 
 import asyncio
-from collections import defaultdict
 from pathlib import PurePosixPath
 
 from agent.database import Database
 from agent.knowledge import keywords, vectors
 from agent.knowledge.access import Reader
 from agent.knowledge.embedder import Embedder, ModelUnavailable
+from agent.knowledge.fusion import DEPTH, best_sections
 from agent.knowledge.records import Hit, KnowledgeError
 
-DEPTH = 100
-"""How many passages each of the two rankings puts forward."""
 MODEL_PATIENCE = 15
 """Seconds that searches wait for the model to load before they go by keywords alone."""
 
@@ -25,20 +23,14 @@ async def search(
     )
     rows = await database.rows(
         f"""
-        SELECT p.document, d.name, d.base_url, p.section, p.text
-        FROM unnest(%(ids)s::bigint[]) WITH ORDINALITY AS ranked (id, rank)
-        JOIN knowledge_passages p USING (id)
-        JOIN knowledge_documents d ON d.id = p.document
+        SELECT p.id, p.document, d.name, d.base_url, p.section, p.text
+        FROM knowledge_passages p JOIN knowledge_documents d ON d.id = p.document
         JOIN ({reader.COLLECTIONS}) visible ON visible.id = d.collection
-        ORDER BY rank
+        WHERE p.id = ANY(%(ids)s::bigint[])
         """,
-        reader.asking(ids=_fuse(*rankings)[: limit * 2]),
+        reader.asking(ids=[id for ranking in rankings for id in ranking]),
     )
-    # The same file may be in two collections.
-    distinct: dict[tuple[str, str], Hit] = {}
-    for hit in (Hit(**row) for row in rows):
-        distinct.setdefault((hit.title, hit.text), hit)
-    return list(distinct.values())[:limit]
+    return best_sections(rankings, {row.pop("id"): Hit(**row) for row in rows}, limit)
 
 
 async def _by_meaning(
@@ -51,21 +43,6 @@ async def _by_meaning(
     except ModelUnavailable:
         return {}
     return await vectors.search(database, reader, vector, DEPTH)
-
-
-def _fuse(*rankings: dict[int, float]) -> list[int]:
-    """Add the scores, each ranking's scaled from 0 to 1.
-
-    Fusing by rank would bury the one passage with a rare term, such as an error code, under those
-    that do moderately well in both rankings.
-    """
-    totals: dict[int, float] = defaultdict(float)
-    for scores in filter(None, rankings):
-        best, worst = max(scores.values()), min(scores.values())
-        floor = worst if len(scores) == DEPTH and worst < best else 0
-        for passage in sorted(scores):
-            totals[passage] += (scores[passage] - floor) / (best - floor)
-    return sorted(totals, key=lambda passage: -totals[passage])
 
 
 async def named(database: Database, reader: Reader, name: str) -> int | None:

@@ -22,6 +22,7 @@ PAGE_LENGTH = RESULT_CAP - 200
 FilePath = Annotated[
     str,
     Field(
+        strict=True,
         max_length=500,
         description="A file of this conversation, such as notes.md, or workspace/ and a path",
     ),

@@ -157,6 +157,8 @@ def _show_report(report: Report) -> None:
     )
     collection = report.collection
     _say(f"The collection {collection.name} is readable {_audience(collection.channels)}.")
+    for name in report.also_open_in:
+        _say(f"Everyone can still read some of it in {name}. See `bobbin docs remove`.")
     if report.without_vectors:
         _say(f"Search by keyword works, but not yet by meaning. {report.without_vectors}")
 

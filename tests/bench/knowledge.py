@@ -94,7 +94,7 @@ def lines(path):
 
 
 async def ndcg(knowledge, questions):
-    """Of the documents behind the ten passages that `search_docs` would give."""
+    """Of the documents behind the ten results that `search_docs` would give."""
     scores = []
     for question in questions:
         hits = await knowledge.search(question["query"], Reader(), limit=10)
