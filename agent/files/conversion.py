@@ -27,6 +27,7 @@ _KINDS = {
     for suffix in suffixes.split()
 }
 _SAVE_AS = {".doc": ".docx", ".odt": ".docx", ".ppt": ".pptx", ".odp": ".pptx", ".heic": ".jpg"}
+_STRAY_NULS = 5
 _WEB_PAGE = re.compile(rb"\s*<(!doctype html|html)", re.IGNORECASE)
 
 _slots: WeakKeyDictionary[asyncio.AbstractEventLoop, asyncio.Semaphore] = WeakKeyDictionary()
@@ -151,7 +152,7 @@ def _decode(data: bytes) -> str:
 
     # Among all code pages a guess is often wrong, and nobody would be told.
     best = from_bytes(data, cp_isolation=["utf_8", "utf_16", "utf_32", "cp1252"]).best()
-    if best is None or "\0" in str(best)[:1000]:
+    if best is None or str(best).count("\0", 0, 1000) > _STRAY_NULS:
         raise Unreadable("it is neither a document that Bobbin reads nor text in UTF-8")
     return str(best).replace("\0", "\ufffd").replace("\r\n", "\n").replace("\r", "\n")
 

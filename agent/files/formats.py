@@ -90,10 +90,10 @@ def spreadsheet(data: bytes) -> Iterator[str]:
     import python_calamine
 
     try:
-        book = python_calamine.load_workbook(_office_file(data), load_merged_cells=False)
+        book = python_calamine.load_workbook(_office_file(data))
         for name in book.sheet_names:
             yield f"## Sheet {name}\n"
-            yield from _table(book.get_sheet_by_name(name).to_python())
+            yield from _table(book.get_sheet_by_name(name, load_merged_cells=False).to_python())
             yield ""
     except python_calamine.PasswordError as error:
         raise Refused(ENCRYPTED) from error

@@ -17,6 +17,7 @@ _LONGEST_SECTION_NAME = 150
 _WITH_HEADINGS = {".md", ".markdown", ".mdx", ".rst"}
 _BREAKS = ("\n\n", "\n", ". ", "。", " ")
 _FRONT_MATTER = re.compile(r"\A---\n([\w-]+:.*?\n)---\n", re.DOTALL)
+_CELL = re.compile(r"[^,;|\s][^,;|\t]*")
 _blocks = MarkdownIt().disable(["inline", "html_block", "reference"])
 _inline = MarkdownIt()
 
@@ -63,11 +64,17 @@ def _break(text: str, earliest: int, latest: int) -> int:
 
 
 def _rows(table: str) -> Iterator[str]:
-    """Each part starts with the first row, without which its cells would mean little."""
-    header, _, rest = table.strip().partition("\n")
-    if not rest or len(header) > PASSAGE_LENGTH // 3:
+    """Each part repeats the header, without which its cells would mean little."""
+    header = _header(table.strip().split("\n", 10)[:10])
+    if len(header) > PASSAGE_LENGTH // 3:
         return pieces(table, PASSAGE_LENGTH)
-    return (f"{header}\n{piece}" for piece in pieces(rest, PASSAGE_LENGTH - len(header) - 1))
+    parts = pieces(table, PASSAGE_LENGTH - len(header) - 1)
+    return (f"{header}\n{part}" if number else part for number, part in enumerate(parts))
+
+
+def _header(rows: list[str]) -> str:
+    """The first row with several cells: a title or a note may stand above it."""
+    return next((row for row in rows if len(_CELL.findall(row)) > 1), rows[0])
 
 
 def _sections(markdown: str) -> Iterator[tuple[str, str]]:

@@ -84,6 +84,13 @@ async def test_odd_looking_utf8_is_taken_as_it_is(files, call, text):
     assert (await call("read_file", path="build.log")).text == text
 
 
+async def test_a_stray_nul_does_not_make_a_log_unreadable(files, call):
+    await attach(files, ("crash.log", b"The server started\0 and then stopped."))
+
+    text = (await call("read_file", path="crash.log")).text
+    assert text == "The server started\ufffd and then stopped."
+
+
 UNREADABLE = {
     "locked.pdf": (lambda: samples.pdf(["Secret"], locked=True), "protected by a password"),
     "locked.docx": (

@@ -1,3 +1,4 @@
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -21,12 +22,14 @@ def test_passages_follow_headings():
     ]
 
 
-def test_every_part_of_a_table_has_its_header():
-    rows = [f"item{number},{number}" for number in range(300)]
+@pytest.mark.parametrize("above", ["", "Price list;\n;\n", "sep=;\n", "# Exported today\n"])
+def test_every_part_of_a_table_has_its_header(above):
+    rows = [f"item{number};{number},50" for number in range(300)]
 
-    parts = [each.text.split("\n") for each in passages("t.CSV", "\n".join(["name,cost", *rows]))]
+    cut = passages("t.CSV", above + "\n".join(["name;cost", *rows]))
 
-    assert {part[0] for part in parts} == {"name,cost"}
+    parts = [each.text.removeprefix(above).split("\n") for each in cut]
+    assert {part[0] for part in parts} == {"name;cost"}
     assert [row for part in parts for row in part[1:]] == rows
 
 
