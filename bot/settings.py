@@ -1,11 +1,12 @@
 """The settings, read once from the environment and `.env`."""
 
 import os
-from collections.abc import Collection, Iterator, Mapping
+import re
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Literal, TypeVar
 
-from dotenv import dotenv_values
 from pydantic import (
     BaseModel,
     DirectoryPath,
@@ -16,17 +17,32 @@ from pydantic import (
     field_validator,
 )
 
-from bot.config import Config, load_config
+from bot.config import Config, load_config, plain_cause
 from bot.embedded_postgres import default_home
 from bot.errors import BobbinError
-from bot.integrations import IntegrationSettings
+from bot.integrations import IntegrationSettings, McpConfigError
 from bot.integrations.mcp_config import is_web_address
+from bot.operating.env_file import EnvFile
+from bot.operating.spelling import misspelt
 from gateway_client import GatewayOptions
 
 Need = Literal["slack", "listening", "gateway", "database_url"]
 Model = TypeVar("Model", bound=BaseModel)
 
 GATEWAY_PREFIX = "LLM_GATEWAY_"
+
+# libpq would take part of such a password for the host, and quote it in its error.
+_UNENCODED_PASSWORD = re.compile(r"postgres(ql)?://[^@/]*[@/][^?]*@")
+
+
+class SettingsError(BobbinError):
+    def __init__(self, problems: Iterable[str]) -> None:
+        self.problems = list(dict.fromkeys(problems))
+        listed = "".join(f"\n  - {problem}" for problem in self.problems)
+        super().__init__(
+            f"Some settings are missing or wrong:{listed}\n"
+            "Settings come from the environment or .env; `bobbin setup` asks for the main ones."
+        )
 
 
 class Settings(IntegrationSettings):
@@ -52,6 +68,9 @@ class Settings(IntegrationSettings):
     port: int = Field(3000, ge=0, le=65535, description="The HTTP server's port")
     bobbin_api_key: SecretStr | None = Field(
         None, description="The bearer key for /kickoff and /api/agent/chat; unset, they are off"
+    )
+    bobbin_retention_days: int | None = Field(
+        None, ge=1, le=36_500, description="Days after which an idle conversation is deleted"
     )
     workspace_dir: DirectoryPath | None = Field(
         None, description="A team folder that the file tools see as workspace/"
@@ -100,24 +119,44 @@ class Settings(IntegrationSettings):
         is_keywords = "=" in text and "://" not in text
         if not (text.startswith(("postgres://", "postgresql://")) or is_keywords):
             raise ValueError("must look like postgresql://user:password@host/database")
+        if _UNENCODED_PASSWORD.match(text):
+            raise ValueError("in the user and password, write @ as %40 and / as %2F")
         return url
 
     @field_validator("bobbin_home", "bobbin_config", "workspace_dir", mode="before")
     @classmethod
     def _absolute(cls, path: str) -> Path:
-        return Path(path).expanduser().absolute()
+        return Path(os.path.expanduser(path)).absolute()  # noqa: PTH111 (Path's raises)
+
+
+def variables(model: type[BaseModel]) -> dict[str, str]:
+    """The name of the environment variable for each of the model's fields."""
+    prefix = GATEWAY_PREFIX if model is GatewayOptions else ""
+    return {field: prefix + field.upper() for field in model.model_fields}
+
+
+def known_variables() -> list[str]:
+    return [*variables(Settings).values(), *variables(GatewayOptions).values()]
 
 
 def read_environment() -> dict[str, str]:
     """`.env` in the working folder, under the process's own variables. Empty means unset."""
+    environment, problems = survey_environment()
+    if problems:
+        raise SettingsError(problems)
+    return environment
+
+
+def survey_environment() -> tuple[dict[str, str], list[str]]:
+    """As much as can be read, and what is wrong with `.env`."""
     try:
-        # A "$" in a password is just a character.
-        in_file = dotenv_values(".env", encoding="utf-8-sig", interpolate=False)
-    except (OSError, UnicodeDecodeError):
-        raise BobbinError("Can't read .env. Check its permissions, and save it as UTF-8.") from None
-    in_capitals = {name.upper(): value for name, value in in_file.items()}
-    merged = in_capitals | in_file | dict(os.environ)
-    return {name: value.strip() for name, value in merged.items() if value and value.strip()}
+        file = EnvFile.read()
+        in_file, problems = file.values, list(file.problems())
+    except BobbinError as error:
+        in_file, problems = {}, [str(error)]
+    merged = in_file | dict(os.environ)
+    environment = {name: value.strip() for name, value in merged.items() if value.strip()}
+    return environment, [*problems, *misspelt(in_file, known_variables(), environment)]
 
 
 def has_gateway(environment: Mapping[str, str]) -> bool:
@@ -125,26 +164,40 @@ def has_gateway(environment: Mapping[str, str]) -> bool:
 
 
 def load_settings(*needs: Need, environment: Mapping[str, str] | None = None) -> Settings:
-    """Raises one `BobbinError` that names everything missing or wrong."""
-    environment = read_environment() if environment is None else environment
-    problems = list(_missing(needs, environment))
-    settings = _read(Settings, "", environment, problems)
-    gateway = None
-    if "gateway" in needs or has_gateway(environment):
-        gateway = _read(GatewayOptions, GATEWAY_PREFIX, environment, problems)
-    try:
-        path = environment.get("BOBBIN_CONFIG")
-        config = load_config(Path(path).expanduser() if path else None)
-    except BobbinError as error:
-        problems += str(error).splitlines()
-    if problems or settings is None:
-        listed = "".join(f"\n  - {problem}" for problem in problems)
-        raise BobbinError(
-            f"Some settings are missing or wrong:{listed}\n"
-            "Set them in the environment or in .env; `bobbin setup` asks for the main ones."
-        )
+    """Raises one `SettingsError` that names everything missing or wrong."""
+    environment, problems = survey_environment() if environment is None else (environment, [])
+    problems += _missing(needs, environment)
+    with _noted(problems):
+        settings = read_group(Settings, environment)
+    with _noted(problems):
+        # Rules that span these are skipped above if any other setting is wrong.
+        integrations = read_group(IntegrationSettings, environment)
+        if "gateway" in needs and integrations.mcp_config:
+            _check_mcp_variables(integrations.mcp_config, environment)
+    with _noted(problems):
+        has_one = "gateway" in needs or has_gateway(environment)
+        gateway = read_group(GatewayOptions, environment) if has_one else None
+    with _noted(problems):
+        config = read_config(environment)
+    if problems:
+        raise SettingsError(problems)
     settings._environment, settings._gateway, settings._config = environment, gateway, config
     return settings
+
+
+def read_group(model: type[Model], environment: Mapping[str, str]) -> Model:
+    """The settings that are fields of this model. Raises `SettingsError`."""
+    names = variables(model)
+    given = {field: environment[name] for field, name in names.items() if name in environment}
+    try:
+        return model.model_validate(given)
+    except ValidationError as error:
+        raise SettingsError(_explain(error, names)) from None
+
+
+def read_config(environment: Mapping[str, str]) -> Config:
+    path = environment.get("BOBBIN_CONFIG")
+    return load_config(Settings._absolute(path) if path else None)
 
 
 def _missing(needs: Collection[Need], environment: Mapping[str, str]) -> Iterator[str]:
@@ -159,22 +212,32 @@ def _missing(needs: Collection[Need], environment: Mapping[str, str]) -> Iterato
         yield "DATABASE_URL: is required here, where an embedded Postgres would be lost"
 
 
-def _read(
-    model: type[Model], prefix: str, environment: Mapping[str, str], problems: list[str]
-) -> Model | None:
-    names = {field: prefix + field.upper() for field in model.model_fields}
+def _check_mcp_variables(path: Path, environment: Mapping[str, str]) -> None:
+    from bot.integrations.configured import configured_plans
+
+    configured_plans(path, environment)
+
+
+@contextmanager
+def _noted(problems: list[str]) -> Iterator[None]:
     try:
-        return model.model_validate(
-            {field: environment[name] for field, name in names.items() if name in environment}
-        )
-    except ValidationError as error:
-        for each in error.errors():
-            name = f"{names[str(each['loc'][0])]}: " if each["loc"] else ""
-            problems.append(name + each["msg"].removeprefix("Value error, "))
-        return None
+        yield
+    except SettingsError as error:
+        problems += error.problems
+    except (BobbinError, McpConfigError) as error:
+        problems += str(error).splitlines()
+
+
+def _explain(error: ValidationError, names: Mapping[str, str]) -> Iterator[str]:
+    for each in error.errors():
+        name = names[str(each["loc"][0])] if each["loc"] else ""
+        for cause in plain_cause(each).splitlines():
+            yield cause if cause.startswith(name) else f"{name}: {cause}"
 
 
 def _starting(token: SecretStr, prefix: str, where: str) -> SecretStr:
     if not token.get_secret_value().startswith(prefix):
         raise ValueError(f"must start with {prefix}; it is {where} in the Slack app's settings")
+    if not re.fullmatch(r"[!-~]+", token.get_secret_value()):
+        raise ValueError("has a space or a stray character in it; copy it again")
     return token

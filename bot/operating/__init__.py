@@ -1,0 +1,1 @@
+"""What an operator does: setting up, checking, measuring, expiring and erasing."""
