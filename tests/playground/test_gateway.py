@@ -153,7 +153,9 @@ async def test_the_rules_drive_the_tools_on_offer(chat, question, results, first
 
 
 async def test_the_rules_say_when_a_tool_is_missing(chat):
-    assert await converse(chat, "1 + 1", {"f": ""}) == ([], "I have no `calculator` tool here.")
+    calls, text = await converse(chat, "1 + 1", {"f": ""})
+    assert calls == []
+    assert text.startswith("I have no `calculator` tool here.")
 
 
 async def test_the_scripted_failure_succeeds_the_second_time(chat):

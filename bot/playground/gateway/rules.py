@@ -22,6 +22,7 @@ ABOUT_TOOLS = (
     "I worked that out with my calculator. Each tool that I use gets a small grey line here, so "
     "you can always see where an answer came from. Reply to carry on, or try another example."
 )
+NO_TOOL = "I have no `{}` tool here. On a first run, its server may still be installing."
 SCRIPTED = (
     "I'm following a script, not a model, so I know only a few things. Try *What is 15 \\* 7?*, "
     "*Remember that I like tea*, *Write a file*, *Run a checklist* or *Show me some Markdown*."
@@ -38,16 +39,16 @@ def _calculate(match: re.Match[str], request: Request) -> Plan:
     result = yield Call("calculator", {"expression": expression})
     if not re.fullmatch(r"[-+\d.,eE]+", result):
         return f"The calculator says:\n\n{_quote(result)}"
-    return f"`{expression}` is **{result}**.\n\n{ABOUT_TOOLS}"
+    answer = f"`{expression}` is **{result}**."
+    return f"{answer}\n\n{ABOUT_TOOLS}" if len(request.questions) == 1 else answer
 
 
 def _read_design(match: re.Match[str], request: Request) -> Plan:
     node = {"nodeId": f"{match[2]}:{match[3]}"} if match[2] else {}
     design = yield Call("get_figma_data", {"fileKey": match[1], **node})
-    names = list(dict.fromkeys(re.findall(r"""\bname"?: *['"]?([^'"\n]+)""", design, re.I)))
-    if not names:
-        return f"Figma says:\n\n{_quote(design)}"
-    return f"That is **{names[0]}**. It holds:\n\n" + "\n".join(f"- {n}" for n in names[1:9])
+    name = re.search(r"""\bname"?: *['"]?([^'"\n]+)""", design, re.I)
+    opening = f"That is **{name[1]}**. " if name else ""
+    return f"{opening}Figma's reply begins:\n\n````\n{design[:700].strip()}\n````"
 
 
 def _file_ticket(match: re.Match[str], request: Request) -> Plan:
@@ -119,7 +120,7 @@ def _follow(plan: Plan, request: Request) -> Call | str:
     if name := request.tool(call.name):
         may_call = request.body.get("tool_choice") != "none"
         return Call(name, call.arguments) if may_call else "I ran out of steps before finishing."
-    return SCRIPTED if call.name == "search_docs" else f"I have no `{call.name}` tool here."
+    return SCRIPTED if call.name == "search_docs" else NO_TOOL.format(call.name)
 
 
 def _tour() -> str:

@@ -147,7 +147,7 @@ class Page:
 
         return handle
 
-    async def _say(self, user: User, form: Form) -> Json | None:
+    async def _say(self, user: User, form: Form) -> Json:
         channel = _pick(self._slack.channels, form.get("channel"), "channel")
         thread = self._message(user, form["thread"]) if form.get("thread") else None
         # A form's line breaks arrive as CRLF.
@@ -156,8 +156,9 @@ class Page:
         if text.split(maxsplit=1)[:1] == ["/bobbin"]:
             if thread:
                 raise web.HTTPBadRequest(text="Slack has no slash commands inside threads.")
+            before = self._slack.new_ts()
             _check_heard(await user.command(channel, text.removeprefix("/bobbin").strip()))
-            return None
+            return {"commandTs": before}
         files = {f.filename: f.file.read() for f in form.values() if isinstance(f, web.FileField)}
         message = await user.say(channel, text, thread=thread, files=files, wait=False)
         return {"ts": message.ts, "asksBobbin": self._slack.mention in text}

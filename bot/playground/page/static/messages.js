@@ -7,12 +7,14 @@ export function fromTemplate(id) {
   return document.getElementById(id).content.firstElementChild.cloneNode(true);
 }
 
+export function isAtEnd(list) {
+  return list.scrollHeight - list.scrollTop - list.clientHeight < 60;
+}
+
 export function drawMessages(list, messages) {
-  const wasAtEnd = list.scrollHeight - list.scrollTop - list.clientHeight < 60;
   const existing = new Map([...list.children].map((node) => [node.dataset.ts, node]));
   const nodes = messages.map((each) => refresh(existing.get(each.ts) ?? create(each), each));
   setChildren(list, nodes);
-  if (wasAtEnd) list.scrollTop = list.scrollHeight;
 }
 
 function create(message) {

@@ -1,10 +1,10 @@
-import { drawMessages, fromTemplate } from "./messages.js";
+import { drawMessages, fromTemplate, isAtEnd } from "./messages.js";
 
 const $ = (selector) => document.querySelector(selector);
 const scene = await (await fetch("/scene")).json();
 const messages = new Map();
 const view = { person: scene.people[0], channel: scene.channels[0].id, thread: null };
-let updates, problemTimer;
+let updates, problemTimer, commandTs;
 
 function draw() {
   const here = [...messages.values()]
@@ -12,10 +12,12 @@ function draw() {
     .sort((a, b) => a.ts.localeCompare(b.ts));
   const inThread = here.filter((each) => view.thread === (each.thread ?? each.ts));
   const status = messages.get(view.thread)?.status;
+  const following = [$("main"), $("aside")].filter((pane) => isAtEnd(pane.querySelector(".messages")));
   $("aside").hidden = !view.thread;
   $("#status").textContent = status ? `Bobbin ${status}` : "";
   drawMessages($("main .messages"), here.filter((each) => !each.thread));
   drawMessages($("aside .messages"), inThread);
+  following.forEach(scrollToEnd);
 }
 
 function openChannel(id) {
@@ -33,6 +35,7 @@ function openChannel(id) {
 
 function openThread(ts) {
   view.thread = ts;
+  commandTs = undefined;
   draw();
   scrollToEnd($("aside"));
   $(ts ? "aside textarea" : "main textarea").focus();
@@ -54,9 +57,18 @@ function receive({ online, changed, removed }) {
   for (const message of changed) messages.set(message.ts, message);
   for (const ts of removed) messages.delete(ts);
   if (removed.includes(view.thread)) view.thread = null;
+  followCommand(changed);
   $("#presence").classList.toggle("online", online);
   $("#presence").title = online ? "Connected" : "Not connected";
   draw();
+}
+
+// A slash command has no message of its own, so open the thread that Bobbin starts for it.
+function followCommand(changed) {
+  const root = changed.find(
+    (each) => each.ts > commandTs && each.channel === view.channel && each.isApp && each.replies,
+  );
+  if (root) openThread(root.ts);
 }
 
 async function post(path, fields, body = new FormData()) {
@@ -70,7 +82,8 @@ async function post(path, fields, body = new FormData()) {
 
 async function say(fields, body) {
   const said = await post("/say", { channel: view.channel, ...fields }, body);
-  if (said?.asksBobbin && !fields.thread && view.channel !== view.person.dm) openThread(said.ts);
+  commandTs = said.commandTs;
+  if (said.asksBobbin && !fields.thread && view.channel !== view.person.dm) openThread(said.ts);
   scrollToEnd($(fields.thread ? "aside" : "main"));
 }
 
