@@ -16,8 +16,8 @@ from gateway_client._text import clean
 from gateway_client._wire import Json
 
 # A stream holds its connection throughout, so any cap would queue people behind each other.
-# Idle ones are dropped before the five seconds after which many servers close them.
-LIMITS = httpx.Limits(max_connections=None, keepalive_expiry=4)
+# Idle ones are dropped before the minute after which load balancers forget them.
+LIMITS = httpx.Limits(max_connections=None, keepalive_expiry=30)
 
 
 class Connection:
@@ -39,7 +39,8 @@ class Connection:
 
     def post(self, url: str, body: Json, key: str) -> AbstractAsyncContextManager[httpx.Response]:
         content = clean(json.dumps(body, ensure_ascii=False, separators=(",", ":"))).encode()
-        return self._client().stream("POST", url, content=content, headers=self._auth(key))
+        address = httpx.URL(url).copy_with(userinfo=b"")  # The client sends a login as a header.
+        return self._client().stream("POST", address, content=content, headers=self._auth(key))
 
     def secrets(self, key: str) -> list[str]:
         """What must not appear in an error, even if the gateway quotes it."""
@@ -74,10 +75,12 @@ class Connection:
         headers = httpx.Headers({"Accept": "text/event-stream", "Content-Type": "application/json"})
         headers["Accept-Encoding"] = "identity"  # A compressing proxy would hold tokens back.
         headers.update(self._headers)
+        url = httpx.URL(self._options.api_url)
         return httpx.AsyncClient(
             transport=self._transport
             or AiohttpTransport(verify=self._tls, proxy=self._proxy, limits=LIMITS),
             headers=headers,
+            auth=(url.username, url.password) if url.userinfo else None,
             # aiohttp's read timeout sets a new timer for every token. The exchange keeps its own.
             timeout=httpx.Timeout(None, connect=self._options.connect_timeout),
             trust_env=False,

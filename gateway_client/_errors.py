@@ -6,7 +6,7 @@ An error's own text is for the operator, and quotes the gateway. `explain` is fo
 import json
 import re
 import time
-from collections.abc import Iterable
+from collections.abc import Collection
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
 
@@ -20,7 +20,10 @@ MAX_DETAIL = 500
 
 class GatewayError(core.ModelError):
     status: int | None = None
+    code: str | None = None
+    """The gateway's own label for the failure. Unlike its message, it quotes no prompt."""
     retry_after: float | None = None
+    blames_images = False
 
 
 class KeyRefusedError(GatewayError, core.ModelAuthenticationError): ...
@@ -39,9 +42,6 @@ class BlockedError(GatewayError, core.ModelPermissionDeniedError): ...
 
 
 class BadRequestError(GatewayError, core.ModelInvalidRequestError): ...
-
-
-class ImagesRefusedError(BadRequestError): ...
 
 
 class TooLongError(GatewayError, core.ContextOverflowError): ...
@@ -117,16 +117,20 @@ _BY_STATUS: dict[int, type[GatewayError]] = {
 # The first match wins. Throttling comes before overflow, since it mentions tokens too.
 _BY_WORDING: dict[str, type[GatewayError]] = {
     r"insufficient_quota|budget_exceeded|credit balance is too low": NoCreditError,
-    r"rate.?limit|too many requests|throttl|tokens per min": RateLimitedError,
+    r"\brate.?limit|too many requests|throttl|tokens per min": RateLimitedError,
     r"context_length_exceeded|maximum context length|exceeds the context window"
     r"|input tokens exceed the configured limit|(prompt|input) is too long|exceed context limit"
     r"|exceeds the maximum number of tokens allowed|exceeds the available context size"
     r"|ContextWindowExceededError|request_too_large|exceed_context_size_error"
     r"|context size has been exceeded": TooLongError,
     r"content_filter\b|content.?policy.?violation": BlockedError,
-    r"(support|accept|allow|process|invalid|unknown variant).{0,40}(image|vision)"
-    r"|(image|vision).{0,60}(support|allow|valid|exceed)|multi-?modal": ImagesRefusedError,
+    r"model_not_found|invalid model name|not a valid model|model not exist": NotFoundError,
 }
+_BLAMES_IMAGES = re.compile(
+    r"(support|accept|allow|process|invalid|required for|unknown variant).{0,40}\b(image|vision\b)"
+    r"|\bimage.{0,60}(support|allow|valid|exceed)|not.{0,20}multi-?modal",
+    re.I,
+)
 # For errors under HTTP 200, which may have a type but no status.
 _STATUS_BY_TYPE = {
     "invalid_request_error": 400,
@@ -141,23 +145,25 @@ def explain(error: BaseException) -> str:
     return next(_ADVICE[kind] for kind in type(error).__mro__ if kind in _ADVICE)
 
 
-def from_response(response: httpx.Response, body: object, secrets: Iterable[str]) -> GatewayError:
+def from_response(response: httpx.Response, body: object, secrets: Collection[str]) -> GatewayError:
     """The error for a failed status, or for a failure reported inside a successful response."""
     while isinstance(body, dict) and isinstance(body.get("error"), dict):
         body = body["error"]
     status = _status_in(body) if response.is_success else response.status_code
     wording = body if isinstance(body, str) else json.dumps(body, ensure_ascii=False)
-    message = body.get("message") if isinstance(body, dict) else None
+    fields = body if isinstance(body, dict) else {}
     where = "during the reply" if response.is_success else f"with HTTP {status}"
-    detail = _redact(str(message or wording), secrets)
+    detail = _redact(str(fields.get("message") or wording), secrets)
     error = _kind(status, wording)(f"The gateway failed {where}: {detail}")
     error.status, error.retry_after = status, _retry_after(response.headers)
+    error.code = _redact(_label(fields), secrets) or None
+    error.blames_images = bool(_BLAMES_IMAGES.search(wording))
     if (should_retry := response.headers.get("x-should-retry")) in ("true", "false"):
         error.is_retryable = should_retry == "true"
     return error
 
 
-def from_transport(cause: Exception, secrets: Iterable[str]) -> GatewayError:
+def from_transport(cause: Exception, secrets: Collection[str]) -> GatewayError:
     detail = _redact(f"{type(cause).__name__}: {cause}", secrets)
     if isinstance(cause, httpx.TimeoutException):
         return TimedOutError(f"The connection to the gateway timed out ({detail})")
@@ -178,6 +184,11 @@ def _kind(status: int, wording: str) -> type[GatewayError]:
     return _BY_STATUS.get(status, BadRequestError if status < 500 else ServerError)
 
 
+def _label(fields: dict[str, object]) -> str:
+    labels = [str(fields.get(name) or "") for name in ("type", "code", "param")]
+    return " ".join(label for label in labels if re.fullmatch(r"[\w.\[\]-]{1,60}", label))
+
+
 def _status_in(error: object) -> int:
     if not isinstance(error, dict):
         return 500
@@ -196,7 +207,7 @@ def _retry_after(headers: httpx.Headers) -> float | None:
     return None
 
 
-def _redact(text: str, secrets: Iterable[str]) -> str:
+def _redact(text: str, secrets: Collection[str]) -> str:
     text = clean(text)
     for secret in sorted(filter(None, secrets), key=len, reverse=True):
         # A value as short as a team's name is hidden only where it stands alone.

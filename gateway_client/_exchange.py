@@ -1,6 +1,7 @@
 """One HTTP request and its reply, with the text joined into a few pieces a second."""
 
 import asyncio
+import itertools
 from collections.abc import AsyncGenerator, Callable
 
 import aiohttp
@@ -13,6 +14,9 @@ from gateway_client._events import Event, EventParser, parse
 from gateway_client.dialects import Dialect
 
 TEXT_INTERVAL = 0.25
+# Text that a filter holds back is looked at again at once, so that first words aren't late. But
+# only this often: a long call or thought would otherwise be searched anew for every token.
+EAGER_TAKES = 20
 # After [DONE], how long to wait for the body's end, without which the connection can't be reused.
 LINGER = 0.05
 MAX_REPLY_BYTES = 128 * 2**20
@@ -41,12 +45,14 @@ class Exchange:
         """Yield what `take` makes of the reply so far. The end of it is left for the caller."""
         reading = asyncio.create_task(self._read_or_fail())
         reading.add_done_callback(lambda _: self._has_news.set())
+        empty_takes = itertools.count()
         try:
             while await self._has_news.wait() and not reading.done():
                 self._has_news.clear()
+                next_at = self._now() + TEXT_INTERVAL
                 if text := take():
-                    next_at = self._now() + TEXT_INTERVAL
                     yield text
+                if text or next(empty_takes) >= EAGER_TAKES:
                     await asyncio.wait([reading], timeout=next_at - self._now())
             reading.result()
         finally:

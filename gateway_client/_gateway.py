@@ -42,16 +42,19 @@ class Gateway:
                         yield chunk
                 return
             except errors.GatewayError as error:
-                kind = type(error).__name__
-                log.warning("gateway_failed", model=tries.model, error=kind, status=error.status)
-                if isinstance(error, errors.KeyRefusedError) and self.connection.key_command:
-                    self.connection.key_command.discard(key)
+                self._note(error, tries.model, key)
                 wait = tries.wait_after(error)
                 if wait is None or (has_shown_text and not restartable):
                     raise
             if has_shown_text:
                 yield chunks.restart()
             await asyncio.sleep(wait)
+
+    def _note(self, error: errors.GatewayError, model: str, key: str) -> None:
+        kind = type(error).__name__
+        log.warning("gateway_failed", model=model, error=kind, status=error.status, code=error.code)
+        if isinstance(error, errors.KeyRefusedError) and self.connection.key_command:
+            self.connection.key_command.discard(key)
 
     async def _try(
         self, question: Question, tries: "_Tries", key: str
@@ -88,7 +91,7 @@ class _Tries:
         if isinstance(error, errors.KeyRefusedError) and self._may_renew_key:
             self._may_renew_key = False
             return 0
-        if isinstance(error, errors.ImagesRefusedError) and self._question.drop_images():
+        if error.blames_images and self._question.drop_images():
             return 0
         if error.is_retryable and (wait := self._backoff(error)) is not None:
             self._retries += 1

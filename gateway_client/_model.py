@@ -86,7 +86,7 @@ class GatewayChatModel(BaseChatModel, GatewayOptions):
         stream: bool = True,
         **kwargs: Any,
     ) -> AsyncGenerator[ChatGenerationChunk]:
-        question = Question(self, messages, stop=stop or self.stop, **kwargs)
+        question = Question(self, messages, stop=stop or self.stop or None, **kwargs)
         async with aclosing(self._gateway.answer(question, restartable)) as answer:
             async for chunk in answer:
                 yield ChatGenerationChunk(message=chunk)

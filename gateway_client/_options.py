@@ -37,7 +37,7 @@ class GatewayOptions(BaseModel):
         default=None, description=f"Fills in the address and quirks: {', '.join(PRESETS)}"
     )
     dialect: str = Field(
-        default="openai", description=f"The gateway's protocol: {' or '.join(dialects.NAMES)}"
+        default="openai", description=f"The gateway's protocol: {' or '.join(dialects.names())}"
     )
     api_url: str = Field(
         default="",
@@ -135,7 +135,7 @@ class GatewayOptions(BaseModel):
     @field_validator("dialect")
     @classmethod
     def _known_dialect(cls, name: str) -> str:
-        return _one_of(name, dialects.NAMES)
+        return _one_of(name, dialects.names())
 
     @field_validator("api_url")
     @classmethod

@@ -10,8 +10,6 @@ from gateway_client._wire import Json, Reply, Request
 if TYPE_CHECKING:
     from gateway_client._options import GatewayOptions
 
-NAMES = [module.name for module in pkgutil.iter_modules(__path__)]
-
 
 class Dialect(ABC):
     """One exchange in one protocol: writes the request, and reads events into `reply`."""
@@ -40,6 +38,10 @@ class Dialect(ABC):
     def is_whole_without_done(self) -> bool:
         """Whether the reply is known to be complete although `[DONE]` never came."""
         return False
+
+
+def names() -> list[str]:
+    return [module.name for module in pkgutil.iter_modules(__path__)]
 
 
 def load(name: str) -> type[Dialect]:

@@ -35,8 +35,9 @@ class Received:
 class Gateway(ThreadingHTTPServer):
     request_queue_size = 256
 
-    def __init__(self, tls=None):
+    def __init__(self, tls=None, is_strict=True):
         super().__init__(("127.0.0.1", 0), Handler)
+        self.is_strict = is_strict
         if tls:
             self.socket = tls.wrap_socket(self.socket, server_side=True)
         self.origin = f"{'https' if tls else 'http'}://127.0.0.1:{self.server_port}"
@@ -58,7 +59,7 @@ class Gateway(ThreadingHTTPServer):
         return self.requests[-1].body
 
     def respond(self, body):
-        if problem := objection(body):
+        if self.is_strict and (problem := objection(body)):
             return failure(400, problem)
         response = self._script.pop(0) if len(self._script) > 1 else self._script[0]
         response = response(body) if callable(response) else response

@@ -5,6 +5,7 @@ from email.utils import formatdate
 
 import pytest
 from langchain_core import exceptions as errors
+from structlog.testing import capture_logs
 
 from gateway_client import explain, is_restart
 from tests.gateway_client.server import DROP, HANG, PING_FOREVER, Response, failure
@@ -33,6 +34,11 @@ FAILURES = {
         failure(400, "ThrottlingException: input is too long this minute"),
         errors.ModelRateLimitError,
         "rate limit",
+    ),
+    "an unknown model as a 400": (
+        failure(400, "Invalid model name passed in model=main."),
+        errors.ModelNotFoundError,
+        "model's name",
     ),
     "a proxy's page": (Response([b"<h1>Bad gateway</h1>"], 502), errors.ModelAPIError, "error"),
     "a redirect": (Response([], 302, {"Location": "/login"}), errors.ModelNotFoundError, "URL"),
@@ -99,6 +105,23 @@ async def test_nothing_listening(connect):
             await connect(api_url=url, max_retries=0).ainvoke("Hi")
 
     assert "couldn't reach" in explain(raised.value)
+
+
+async def test_a_handshake_that_never_ends(connect):
+    with socket.create_server(("127.0.0.1", 0)) as deaf:
+        url = f"https://127.0.0.1:{deaf.getsockname()[1]}"
+        with pytest.raises(errors.ModelTimeoutError, match="connection"):
+            await connect(api_url=url, connect_timeout=0.1, max_retries=0).ainvoke("Hi")
+
+
+async def test_the_log_has_the_gateways_code_but_not_its_message(gateway, connect):
+    gateway.will(failure(400, "I can't take 'Hi'.", code="unsupported_value", param="temperature"))
+
+    with capture_logs() as logs, pytest.raises(errors.ModelInvalidRequestError):
+        await connect().ainvoke("Hi")
+
+    assert [entry["code"] for entry in logs] == ["unsupported_value temperature"]
+    assert "Hi" not in str(logs)
 
 
 async def test_errors_hold_no_secret_even_if_the_gateway_quotes_it(gateway, connect):

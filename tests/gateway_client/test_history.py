@@ -103,3 +103,12 @@ async def test_other_models_get_a_note(gateway, connect, options, responses):
     await connect(**options).ainvoke([PICTURE])
 
     assert sent(gateway)[1] == ("user", NOTE)
+
+
+async def test_an_outage_does_not_cost_the_image(gateway, connect):
+    busy = failure(503, "Provisioned capacity of llama-vision exceeded", {"Retry-After": "0"})
+    gateway.will(busy, says("A cat."))
+
+    await connect().ainvoke([PICTURE])
+
+    assert sent(gateway)[1][1][1]["type"] == "image_url"

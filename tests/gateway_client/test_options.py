@@ -19,6 +19,7 @@ from tests.gateway_client.server import Gateway, failure
 from tests.gateway_client.streams import KEY, says
 
 BASICS = {"api_url": "http://127.0.0.1/v1", "model": "main"}
+LOGIN = f"Basic {b64encode(b'me:secret').decode()}"
 
 
 def test_options_load_without_langchain():
@@ -117,6 +118,12 @@ async def test_the_auth_scheme(gateway, connect, scheme, sent):
     assert (request.path, request.headers["Authorization"]) == ("/v1/chat/completions", sent)
 
 
+async def test_a_login_in_the_url(gateway, connect):
+    await connect(api_url=gateway.url.replace("//", "//me:secret@"), api_key=None).ainvoke("Hi")
+
+    assert gateway.requests[0].headers["Authorization"] == LOGIN
+
+
 async def test_a_proxy(gateway, connect):
     with Gateway() as proxy:
         proxy.will(says("Hello"))
@@ -125,7 +132,7 @@ async def test_a_proxy(gateway, connect):
 
     [request] = proxy.requests
     assert (request.path, gateway.requests) == (f"{gateway.url}/chat/completions", [])
-    assert request.headers["Proxy-Authorization"] == f"Basic {b64encode(b'me:secret').decode()}"
+    assert request.headers["Proxy-Authorization"] == LOGIN
 
 
 async def test_a_private_ca(connect, tmp_path):
