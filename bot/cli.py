@@ -2,13 +2,17 @@
 
 import typer
 
-from bot.commands import docs, running, showing
+from bot.commands import docs, doctor, erase, running, setup, showing, usage
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command()(running.serve)
 app.command()(running.worker)
 app.command()(running.playground)
+app.command()(setup.setup)
+app.command()(doctor.doctor)
 app.command()(running.migrate)
+app.command()(usage.usage)
+app.command()(erase.erase)
 app.command()(showing.manifest)
 app.command()(showing.graph)
 app.add_typer(docs.app, name="docs")

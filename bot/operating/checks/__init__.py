@@ -1,0 +1,1 @@
+"""The checks behind `bobbin doctor` and `bobbin setup`. Each yields what it finds."""
