@@ -2,12 +2,13 @@
 
 import typer
 
-from bot.commands import docs, doctor, erase, running, setup, showing, usage
+from bot.commands import chat, docs, doctor, erase, running, setup, showing, usage
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command()(running.serve)
 app.command()(running.worker)
 app.command()(running.playground)
+app.command()(chat.chat)
 app.command()(setup.setup)
 app.command()(doctor.doctor)
 app.command()(running.migrate)
