@@ -1,5 +1,6 @@
 """`bobbin chat`."""
 
+import gc
 from pathlib import Path
 from typing import Annotated
 
@@ -31,6 +32,8 @@ def chat(
 
     Piped input is attached to QUESTION, or is the question if there is none.
     """
+    # Imports make no garbage worth collecting. `chat` turns the collector on again.
+    gc.disable()
     from bot.terminal import Options, chat
 
     options = Options(" ".join(question or ()), specialist, thread, runbook, files or ())

@@ -1,11 +1,17 @@
 """Reading questions and decisions. prompt_toolkit loads on first use: most pipes never ask."""
 
 import asyncio
+import os
 import sys
 import termios
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from prompt_toolkit import PromptSession
+    from prompt_toolkit.formatted_text import StyleAndTextTuples
 
 
 class _CtrlC(Exception):
@@ -32,11 +38,11 @@ class Keyboard:
 
     async def read(self, specialist: str | None) -> str | None:
         """The next line that is not empty, or None at Ctrl-D. Ctrl-C drops what was typed."""
-        prompt = [("bold ansicyan", f"{specialist or ''}> ")]
+        prompt: StyleAndTextTuples = [("bold ansicyan", f"{specialist or ''}> ")]
         while True:
             print()
             try:
-                line = await self._questions.prompt_async(prompt, handle_sigint=False)
+                line = await _prompt(self._questions, prompt)
             except _CtrlC:
                 continue
             except EOFError:
@@ -51,8 +57,7 @@ class Keyboard:
         termios.tcflush(self._input.fileno(), termios.TCIFLUSH)
         clear_typeahead(self._input)
         try:
-            prompt = [("bold", "Approve? [y/N] ")]
-            reply = await self._decisions.prompt_async(prompt, handle_sigint=False)
+            reply = await _prompt(self._decisions, [("bold", "Approve? [y/N] ")])
         except EOFError:
             return False
         except _CtrlC:
@@ -60,13 +65,33 @@ class Keyboard:
         return reply.strip().lower() in ("y", "yes")
 
 
+async def _prompt(session: "PromptSession[str]", prompt: "StyleAndTextTuples") -> str:
+    try:
+        return await session.prompt_async(prompt, handle_sigint=False)
+    finally:
+        # uvloop leaves a terminal that it has watched non-blocking, which cuts long writes short.
+        with suppress(OSError):
+            os.set_blocking(session.input.fileno(), True)
+
+
 @contextmanager
 def muted() -> Iterator[None]:
     """Keys that are echoed while an answer is drawn would move the cursor from under it."""
-    before = termios.tcgetattr(sys.stdout)
-    quiet = [*before[:3], before[3] & ~termios.ECHO, *before[4:]]
-    termios.tcsetattr(sys.stdout, termios.TCSANOW, quiet)
-    try:
+    with ExitStack() as stack:
+        if _is_in_foreground():
+            before = termios.tcgetattr(sys.stdout)
+            stack.callback(_set_modes, before)
+            _set_modes([*before[:3], before[3] & ~termios.ECHO, *before[4:]])
         yield
-    finally:
-        termios.tcsetattr(sys.stdout, termios.TCSANOW, before)
+
+
+def _set_modes(modes: list[Any]) -> None:
+    with suppress(termios.error):  # the window has been closed
+        termios.tcsetattr(sys.stdout, termios.TCSANOW, modes)
+
+
+def _is_in_foreground() -> bool:
+    """A background job that changes the terminal's modes is suspended."""
+    with suppress(OSError):
+        return os.tcgetpgrp(sys.stdout.fileno()) == os.getpgrp()
+    return False

@@ -6,7 +6,8 @@ from typing import ClassVar
 
 from markdown_it import MarkdownIt
 from rich.console import Console, ConsoleOptions, RenderResult
-from rich.markdown import Markdown, MarkdownElement, TableElement
+from rich.markdown import CodeBlock, Markdown, MarkdownElement, TableElement
+from rich.syntax import Syntax
 from rich.table import Table
 from rich.text import Text
 
@@ -32,15 +33,28 @@ class _WholeTable(TableElement):
             yield table
 
 
+class _BareCode(CodeBlock):
+    """No margin, so that copied code keeps its indentation."""
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        yield Syntax(str(self.text).rstrip(), self.lexer_name, theme=self.theme, word_wrap=True)
+
+
 class _Markdown(Markdown):
     elements: ClassVar[dict[str, type[MarkdownElement]]] = Markdown.elements | {
-        "table_open": _WholeTable
+        "table_open": _WholeTable,
+        "fence": _BareCode,
+        "code_block": _BareCode,
     }
 
     def __init__(self, source: str) -> None:
         # A link shows its address, so that its words can't disguise it.
         super().__init__("", code_theme="ansi_dark", hyperlinks=False)
         self.parsed = _PARSER.parse(source)
+        # As in any chat, a new line is meant as one.
+        for token in (child for block in self.parsed for child in block.children or ()):
+            if token.type == "softbreak":
+                token.type = "hardbreak"
 
 
 def render(console: Console, source: str) -> list[Text]:
@@ -79,7 +93,7 @@ class Blocks:
 
     def take_finished(self) -> str:
         text = self._open()
-        # A long block is parsed again only when it has grown by a tenth, which keeps the sum linear.
+        # A long block is parsed again only once it has grown by a tenth: the sum stays linear.
         if _SHORT < self._parsed_length > len(text) / 1.1:
             return ""
         lines = _LINE.findall(text)

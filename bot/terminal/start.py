@@ -61,6 +61,7 @@ async def _open(stack: AsyncExitStack, settings: Settings) -> DirectTurns:
     direct = DirectTurns(database, leases, core, settings.config)
     stack.push_async_callback(direct.drain)
     gc.freeze()
+    gc.enable()
     return direct
 
 

@@ -153,7 +153,7 @@ class Screen(View):
             Text(printable(wording.activity_line(label, "running")), "dim", no_wrap=True)
             for label in self._running.values()
         ]
-        return Group(*[*gap, *rows, *calls, self._spinner][-max(height - 2, 1) :])
+        return Group(*[*gap, *rows, *calls][-max(height - 3, 1) :], self._spinner)
 
     def _note(self, text: str, style: str) -> None:
         self._flush()

@@ -57,5 +57,5 @@ class Progress:
 
 def _identity(event: Event) -> Hashable:
     if isinstance(event, ToolStarted | ToolFinished | FileShared):
-        return type(event), event.call_id, event.name
+        return type(event).__name__, event.call_id, event.name
     return event
