@@ -41,6 +41,7 @@ def footer(exchange: Exchange, finish_reason: str, out_of_steps: bool) -> str:
         _CUT_SHORT.get(finish_reason, ""),
         _OUT_OF_STEPS if out_of_steps else "",
         _left_undone(exchange),
+        *(f"_I couldn't read {literal(problem)}._" for problem in exchange.unreadable),
         source_list(answer, exchange.citations),
     ]
     text = "\n\n".join(filter(None, parts))

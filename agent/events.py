@@ -4,7 +4,7 @@ A resumed turn first repeats the events of the steps it had saved, so a renderer
 picture from nothing. The last event is an `Ending`, and there is exactly one.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 
@@ -42,6 +42,7 @@ class ToolFinished:
     seconds: float
     result: str
     """What the model was given."""
+    is_replay: bool = field(default=False, compare=False)
 
 
 @dataclass(frozen=True)
@@ -76,6 +77,7 @@ class TokensUsed:
 
     input: int
     output: int
+    is_replay: bool = field(default=False, compare=False)
 
 
 @dataclass(frozen=True)

@@ -31,6 +31,7 @@ async def begin(database: Database, turn: Turn, state: State, specialist: str) -
     current = replace(
         new[-1],
         status="open",
+        unreadable=tuple(problem for each in new for problem in each.unreadable),
         came_with_outside_text=any(is_outside),
         first_specialist=specialist,
         given_checklist=tuple(map(storable, turn.checklist)),
@@ -82,5 +83,6 @@ async def _take_in(files: ConversationFiles, message: Message, number: int) -> E
         message.author,
         message.role,
         attachment_notes=tuple(storable(each.note) for each in kept),
+        unreadable=tuple(f"{each.name}: {each.problem}" for each in kept if each.problem),
         images=tuple(Image(each.name, each.image_type) for each in kept if each.image_type),
     )

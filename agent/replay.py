@@ -1,5 +1,7 @@
 """The events that saved work stands for. A live call is announced by the same functions."""
 
+from dataclasses import replace
+
 from agent.config import GENERAL
 from agent.events import (
     ChecklistChanged,
@@ -28,7 +30,7 @@ async def replay(run: Run, exchange: Exchange) -> None:
             run.emit(TextAdded(separator + step.text))
             separator = "\n\n"
         if step.usage:
-            run.emit(step.usage)
+            run.emit(replace(step.usage, is_replay=True))
         for call in step.calls:
             if call.result and call.result.label:
                 await replay_call(run, call, call.result)
@@ -39,7 +41,7 @@ async def replay(run: Run, exchange: Exchange) -> None:
 async def replay_call(run: Run, call: Call, result: Result) -> None:
     replay_lost_attempts(run, call, result.lost_attempts, result.label)
     announce_start(run, call, result.lost_attempts, result.label)
-    await announce_result(run, call, result)
+    await announce_result(run, call, result, is_replay=True)
 
 
 def replay_lost_attempts(run: Run, call: Call, count: int, label: str) -> None:
@@ -57,10 +59,12 @@ def announce_loss(run: Run, call: Call, attempt: int, label: str) -> None:
     run.emit(ToolFinished(call.attempt_id(attempt), call.name, label, "failed", 0, UNCERTAIN))
 
 
-async def announce_result(run: Run, call: Call, result: Result) -> None:
+async def announce_result(run: Run, call: Call, result: Result, is_replay: bool = False) -> None:
     call_id = call.attempt_id(result.lost_attempts)
     run.emit(
-        ToolFinished(call_id, call.name, result.label, result.outcome, result.seconds, result.text)
+        ToolFinished(
+            call_id, call.name, result.label, result.outcome, result.seconds, result.text, is_replay
+        )
     )
     for name in result.shared_files:
         if (data := await run.files.read(name)) is not None:

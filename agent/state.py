@@ -84,6 +84,8 @@ class Exchange:
     author: str = ""
     role: Literal["person", "bot", "assistant"] = "person"
     attachment_notes: tuple[str, ...] = ()
+    unreadable: tuple[str, ...] = ()
+    """Each attachment that could not be read, with the reason."""
     images: tuple[Image, ...] = ()
     status: Literal["heard", "open", "answered", "stopped"] = "heard"
     came_with_outside_text: bool = False

@@ -36,7 +36,7 @@ class Message:
 
 @dataclass(frozen=True)
 class Audience:
-    """Who can see the reply. Code decides from this, never from the prompt, what a tool may read."""
+    """Who can see the reply. This, and never the prompt, decides what a tool may read."""
 
     memory: str
     """Names the facts that this audience shares: one person's DMs, a channel or a conversation."""

@@ -35,6 +35,12 @@ async def running(*work: Coroutine[Any, Any, object]) -> AsyncIterator[list[asyn
         await asyncio.gather(*tasks, return_exceptions=True)
 
 
+async def all_of(*work: Coroutine[Any, Any, object]) -> None:
+    """Run until all return, or until one raises, which cancels the rest."""
+    async with running(*work) as tasks:
+        await asyncio.gather(*tasks)
+
+
 async def first_of(*work: Coroutine[Any, Any, object]) -> None:
     """Run until one returns or raises, then cancel the rest."""
     async with running(*work) as tasks:

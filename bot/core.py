@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from agent.agent import Agent
 from agent.database import Database
 from agent.knowledge.base import KnowledgeBase
+from agent.toolbox import ToolFileError
 from agent.tools.calculator import calculator
 from agent.tools.docs import docs_tools
 from agent.tools.files import file_tools
@@ -38,11 +39,14 @@ async def open_core(settings: Settings, database: Database) -> AsyncIterator[Cor
                 open_integrations(settings, settings.bobbin_home, settings.environment)
             )
         except McpConfigError as error:
-            raise BobbinError(f"MCP_CONFIG: {error}") from None
+            raise BobbinError(str(error)) from None
         built_in = [
             calculator,
             *file_tools(settings.workspace_dir, settings.config.tools.workspace_channels),
             *docs_tools(KnowledgeBase(database, settings.bobbin_home), model),
         ]
-        agent = Agent(model, database, lambda: built_in + integrations.tools(), settings.config)
+        try:
+            agent = Agent(model, database, lambda: built_in + integrations.tools(), settings.config)
+        except ToolFileError as error:
+            raise BobbinError(str(error)) from None
         yield Core(agent, integrations)

@@ -25,10 +25,10 @@ slack_calls = Counter(
 
 def observe(event: Event) -> None:
     match event:
-        case TokensUsed():
+        case TokensUsed(is_replay=False):
             tokens.labels("input").inc(event.input)
             tokens.labels("output").inc(event.output)
-        case ToolFinished():
+        case ToolFinished(is_replay=False):
             tool_time.labels(event.name, event.outcome).observe(event.seconds)
 
 

@@ -10,15 +10,18 @@ import structlog
 from aiohttp.web import RouteDef
 
 from agent.database import Database
-from bot.background import repeat, running
+from bot.api import api_routes
+from bot.background import all_of, repeat, running
 from bot.core import Core, open_core
 from bot.errors import BobbinError
+from bot.operating.housekeeping import Housekeeping
 from bot.settings import Settings
 from bot.slack.api import open_slack
 from bot.slack.budget import Budget
 from bot.slack.handlers import slack_handlers
 from bot.slack.listening import listening
 from bot.slack.workspace import Workspace
+from bot.turns.direct import DirectTurns
 from bot.turns.leases import Leases
 from bot.turns.queue import Queue
 from bot.turns.worker import Worker
@@ -35,7 +38,10 @@ async def open_bot(settings: Settings, database: Database, *, listen: bool) -> A
         workspace = await enter(_open_workspace(settings, database))
         core = await enter(open_core(settings, database))
         leases = Leases(database)
-        await enter(running(leases.keep(), repeat(workspace.approvals.expire, 60)))
+        housekeeping = Housekeeping(database, leases, core.agent, settings)
+        chores = repeat(workspace.approvals.expire, 60), repeat(housekeeping.run_once, 3600)
+        await enter(running(leases.keep(), *chores))
+        direct = DirectTurns(database, leases, core, settings.config)
         worker = Worker(database, leases, slack_handlers(workspace, core), core.agent.tidy)
         # What stops taking work closes first; HTTP stays up, unready, while turns finish.
         taking_work = await enter(AsyncExitStack())
@@ -44,9 +50,11 @@ async def open_bot(settings: Settings, database: Database, *, listen: bool) -> A
         if listen:
             ears = await taking_work.enter_async_context(listening(workspace, settings))
             routes, checks["slack"] = ears.routes, ears.is_connected
+        if listen and settings.bobbin_api_key:
+            routes += api_routes(settings.bobbin_api_key.get_secret_value(), direct)
         await _serve_http(stack, settings, routes + probes(database, checks), required=listen)
         await taking_work.enter_async_context(running(Queue(database, worker).run()))
-        stack.push_async_callback(worker.drain)
+        stack.push_async_callback(lambda: all_of(worker.drain(), direct.drain()))
         stack.push_async_callback(taking_work.aclose)
         yield core
 

@@ -112,12 +112,12 @@ class Team:
         await self._running.aclose()
         await eventually(lambda: self.replicas or not self.slack.connections)
 
-    async def spawn(self, command="serve", config="", wait=True, **settings):
+    async def spawn(self, command="serve", config="", wait=True, module="bot", **settings):
         environment = self.environment(config, **settings)
         log_file = self.folder / f"{command}-{len(self.replicas)}.log"
         with log_file.open("w") as log:
             process = await asyncio.create_subprocess_exec(
-                *(sys.executable, "-m", "bot", command),
+                *(sys.executable, "-m", module, command),
                 env=os.environ | environment,
                 cwd=self.folder,
                 stdout=log,
@@ -138,7 +138,7 @@ class Team:
         """The messages of the reply to this question: its "answer", "activity", "approval"…"""
         return [
             message
-            for message in self.slack.replies_to(question)
+            for message in dict.fromkeys([*self.slack.replies_to(question), *question.replies])
             if message.tags.get("turn", "").endswith(question.ts)
             and message.tags["part"].startswith(f"{name}:")
         ]

@@ -23,6 +23,8 @@ class Kept:
     """For the prompt: the start of the content and how to read on, or why it is unreadable."""
     image_type: str | None = None
     """Set for an image to show to the model. `ConversationFiles.read` gives it, ready to send."""
+    problem: str = ""
+    """Why it is unreadable."""
 
 
 async def keep_attachments(files: ConversationFiles, message: Message) -> list[Kept]:
@@ -41,7 +43,7 @@ async def _keep(files: ConversationFiles, source: str, file: Attachment, preview
     except Unreadable as reason:
         name = _file_name(file)
         why = storable(str(reason)).rstrip(".")
-        return Kept(name, f'[Attached file "{name}" could not be read: {why}. Say so.]')
+        return Kept(name, f'[Attached file "{name}" could not be read: {why}.]', problem=why)
     return Kept(kept.name, _note(kept), kept.image_type)
 
 

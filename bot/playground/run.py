@@ -41,9 +41,10 @@ async def play(port: int | None, browser: bool) -> None:
     async with AsyncExitStack() as stack:
         enter = stack.enter_async_context
         slack = await enter(SlackSimulator())
-        environment = given | _slack_settings(slack) | await enter(demo_services())
+        services = {name.upper(): value for name, value in (await enter(demo_services())).items()}
+        environment = given | _slack_settings(slack) | services
         if scripted:
-            environment = _scripted(environment, await enter(ScriptedGateway()))
+            environment = _scripted(environment, await enter(ScriptedGateway(tokens_per_second=25)))
         settings = load_settings("gateway", environment=environment)
         settings.config.access = Access()
         database = await enter(open_storage(settings, "playground"))

@@ -37,8 +37,8 @@ class Gate:
         return person
 
     async def check_caps(self, address: Address) -> None:
-        channel = None if address.is_dm else address.channel
-        if reason := await cap_reached(self.database, self.config.caps, address.user, channel):
+        caps, channel = self.config.caps, address.team_channel
+        if reason := await cap_reached(self.database, caps, address.user, channel):
             raise Declined(reason)
 
     def _check_lists(self, address: Address) -> None:

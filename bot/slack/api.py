@@ -2,6 +2,7 @@
 
 import asyncio
 import random
+import warnings
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass
@@ -26,6 +27,9 @@ _PASSING_ERRORS = {
     "update_failed",
 }
 _TAKES_JSON = ("chat.", "assistant.")
+
+# Its successor is open only to apps that are declared as agents, which guests can't use.
+warnings.filterwarnings("ignore", "assistant.threads.setStatus is deprecated")
 
 
 class SlackRefused(Exception):
@@ -128,7 +132,7 @@ async def send(client: AsyncWebClient, method: str, arguments: Payload) -> Paylo
         if method.startswith(_TAKES_JSON):
             response = await client.api_call(method, json=given)
         else:
-            response = await client.api_call(method, data=given)
+            response = await client.api_call(method, params=given)
         if not isinstance(response.data, dict):
             raise Unclear
         return response.data

@@ -1,5 +1,6 @@
 """Finds the messages that Slack gave up delivering while no replica was listening."""
 
+import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -24,6 +25,13 @@ _BEAT_SECONDS = 2
 log = structlog.get_logger()
 
 
+async def note_first_start(workspace: Workspace) -> None:
+    """Nothing from before this moment is ever caught up on."""
+    await workspace.database.execute(
+        "INSERT INTO slack_listening VALUES (%s) ON CONFLICT DO NOTHING", [workspace.ids.team]
+    )
+
+
 @dataclass(frozen=True)
 class CatchUp:
     workspace: Workspace
@@ -36,31 +44,34 @@ class CatchUp:
         """Record that events are being heard. After a gap, one replica first reads what it hid."""
         if not await self.is_listening():
             return
-        team = self.workspace.ids.team
-        gap = await self.workspace.database.row(
-            "WITH beat AS ("
-            "   INSERT INTO slack_listening AS known VALUES (%(team)s) ON CONFLICT (team) DO UPDATE"
-            "   SET heard_until = now() WHERE known.heard_until > now() - %(gap)s)"
-            " UPDATE slack_listening SET catching_up_until = now() + %(gap)s"
+        database, times = self.workspace.database, {"team": self.workspace.ids.team, "gap": GAP}
+        if await database.value(
+            "UPDATE slack_listening SET heard_until = now()"
+            " WHERE team = %(team)s AND heard_until > now() - %(gap)s RETURNING true",
+            times,
+        ):
+            return
+        if since := await database.value(
+            "UPDATE slack_listening SET catching_up_until = now() + %(gap)s"
             " WHERE team = %(team)s AND heard_until <= now() - %(gap)s"
-            " AND coalesce(catching_up_until < now(), true) RETURNING now() AS until,"
-            " greatest(heard_until - %(gap)s, now() - %(back)s, first_start) AS since",
-            {"team": team, "gap": GAP, "back": LOOK_BACK},
-        )
-        if gap:
-            await first_of(self._read_gap(gap["since"], gap["until"]), self._keep_claim())
+            " AND coalesce(catching_up_until < now(), true)"
+            " RETURNING greatest(heard_until - %(gap)s, now() - %(back)s, first_start)",
+            times | {"back": LOOK_BACK},
+        ):
+            await first_of(self._read_gap(since), self._keep_claim())
 
     async def _keep_claim(self) -> None:
-        async def extend_claim() -> None:
+        """Ends if the socket drops, since the gap then grows and the reading must start again."""
+        while await self.is_listening():
             await self.workspace.database.execute(
-                "UPDATE slack_listening SET catching_up_until = now() + %s WHERE team = %s",
+                "UPDATE slack_listening SET catching_up_until = now() + %s"
+                " WHERE team = %s AND catching_up_until IS NOT NULL",
                 [GAP, self.workspace.ids.team],
             )
+            await asyncio.sleep(_BEAT_SECONDS)
 
-        await repeat(extend_claim, _BEAT_SECONDS)
-
-    async def _read_gap(self, since: datetime, until: datetime) -> None:
-        log.info("catching_up", seconds=round((until - since).total_seconds()))
+    async def _read_gap(self, since: datetime) -> None:
+        log.info("catching_up", since=since.isoformat())
         read: set[tuple[str, str | None]] = set()
         for place in await self._active_places():
             with suppress(SlackRefused):

@@ -3,6 +3,7 @@
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 
+from bot import wording
 from bot.slack.inert import escape
 from bot.slack.intake import LONGEST_MESSAGE, TOO_LONG, TOO_MANY
 from bot.slack.requests import Command, Words
@@ -62,10 +63,8 @@ class Commands:
         if name not in self._runbook_names():
             return f"I have no runbook called `{escape(name)}`. {self._runbooks()}"
         runbook = self.workspace.config.runbooks[self._runbook_names()[name]]
-        details = command.text.split(maxsplit=2)[2:]
-        text = " ".join(
-            filter(None, [f"Run the {name} runbook.", escape(runbook.prompt), *details])
-        )
+        details = "".join(command.text.split(maxsplit=2)[2:])
+        text = wording.runbook_question(name, escape(runbook.prompt), details)
         words = Words(text, specialist=runbook.specialist, checklist=runbook.steps)
         return await self._queue(command, "opening", words)
 

@@ -1,7 +1,7 @@
 """What the worker does with each kind of turn that Slack gives rise to."""
 
 from bot.core import Core
-from bot.slack.answering import Answering
+from bot.slack.answering import Answer
 from bot.slack.notices import tell
 from bot.slack.opening import Opening
 from bot.slack.remembered import Remembered
@@ -22,7 +22,7 @@ def slack_handlers(workspace: Workspace, core: Core) -> dict[str, Handler]:
         return Outcome("done")
 
     return {
-        "question": Answering(workspace, core).run,
+        "question": lambda run: Answer(workspace, core, run).give(),
         "opening": Opening(workspace).run,
         "memory": Remembered(workspace).run,
         "notice": notice,

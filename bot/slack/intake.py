@@ -36,17 +36,17 @@ class Intake:
             case Deleted():
                 await self._deleted(event)
 
-    async def ask(self, conversation: str, address: Address, ts: str, words: Words) -> None:
+    async def ask(self, conversation: str, address: Address, words: Words) -> None:
         """Queue a question, or the notice that it is refused."""
         turn = NewTurn(
-            id=self.workspace.ids.message(address.channel, ts),
+            id=self.workspace.ids.message(address.channel, address.ts),
             conversation=conversation,
             kind="question",
-            asked_at=time_of(ts),
+            asked_at=time_of(address.ts),
             address=asdict(address),
             content=words.stored(),
             person=address.user,
-            channel=None if address.is_dm else address.channel,
+            channel=address.team_channel,
         )
         if len(words.text) > LONGEST_MESSAGE:
             await self.notify(turn.id, address, TOO_LONG)
@@ -61,20 +61,15 @@ class Intake:
 
     async def _said(self, said: Said) -> None:
         me = self.workspace.slack.me.user
-        is_mention = me in mentioned_users(said.typed)
-        if not (is_mention or said.is_dm or said.thread_ts):
+        is_direct = said.is_dm or me in mentioned_users(said.typed)
+        if not (is_direct or said.thread_ts):
             return
-        conversation = await self._conversation(said)
+        conversation, address = await self._conversation(said), said.address(is_direct)
         is_stop = without_mention(said.typed, me).strip().rstrip(".!").casefold() == "stop"
-        if said.user and is_stop and await self._stop(conversation, said.user, said):
-            return
-        if said.user and (is_mention or said.is_dm or await self._follows_up(conversation, said)):
-            address = Address(
-                *(said.channel, said.user, said.ts, said.thread_ts, said.is_dm, said.is_shared),
-                is_mention=is_mention or said.is_dm,
-            )
-            if not is_stop:
-                await self.ask(conversation, address, said.ts, said.words)
+        if address and is_stop:
+            await self.workspace.inbox.stop_all(conversation, address.user, time_of(said.ts))
+        elif address and (is_direct or await self._follows_up(conversation, said, address)):
+            await self.ask(conversation, address, said.words)
         elif said.thread_ts:
             await self._overhear(conversation, said)
 
@@ -86,16 +81,10 @@ class Intake:
         )
         return self.workspace.ids.dm(said.channel, fresh_starts or 0)
 
-    async def _follows_up(self, conversation: str, said: Said) -> bool:
-        if not said.user or mentioned_users(said.typed) or mentions_group(said.typed):
+    async def _follows_up(self, conversation: str, said: Said, address: Address) -> bool:
+        if mentioned_users(said.typed) or mentions_group(said.typed):
             return False
-        return await self.workspace.threads.is_one_to_one(conversation, said.user, said.ts)
-
-    async def _stop(self, conversation: str, user: str, said: Said) -> bool:
-        turns = await self.workspace.inbox.unfinished(conversation, user, time_of(said.ts))
-        for turn in turns:
-            await self.workspace.inbox.stop(turn)
-        return bool(turns)
+        return await self.workspace.threads.is_one_to_one(conversation, address)
 
     async def _overhear(self, conversation: str, said: Said) -> None:
         await self.workspace.threads.overhear(conversation, [said])

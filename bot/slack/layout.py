@@ -7,6 +7,7 @@ import json
 from collections.abc import Sequence
 
 from agent.events import Answered, ApprovalNeeded, ChecklistItem, Failed
+from bot import wording
 from bot.slack.api import Payload
 from bot.slack.inert import escape, fenced, inert_markdown, literal, notification_text
 from bot.slack.picture import Activity, Picture, Stopped
@@ -16,9 +17,6 @@ from bot.turns.approvals import Approval
 from bot.turns.runs import Run
 
 _LINES_PER_MESSAGE = 25
-_LINE_LENGTH = 200
-_MARKS = {"running": "⏳", "done": "✓", "failed": "✗", "denied": "⊘", "stopped": "■"}
-_BOXES = {"open": "☐", "done": "☑", "blocked": "⊘"}
 
 
 def answer(picture: Picture, run: Run, plain: bool) -> list[Content]:
@@ -35,27 +33,16 @@ def activity(lines: Sequence[Activity], plain: bool) -> list[Content]:
 
 
 def checklist(items: Sequence[ChecklistItem], plain: bool) -> list[Content]:
-    lines = [
-        f"{_BOXES[item.state]} {_clipped(item.text)}"
-        + (f" · blocked: {_clipped(item.reason)}" if item.state == "blocked" else "")
-        for item in items
-    ]
-    return _lines(lines, plain)
+    return _lines([wording.checklist_line(item) for item in items], plain)
 
 
 def approval(asked: Approval, turn: str, plain: bool) -> list[Content]:
     """The call's exact arguments, however long, with the buttons or the decision under them."""
     request = asked.request
-    heading = (
-        "**I lost track of this call, so its outcome is unknown: it may already have happened. "
-        "Check, and approve only if it should run again.**"
-        if request.outcome_unknown
-        else "**May I go ahead?**"
-    )
+    heading = wording.OUTCOME_UNKNOWN if request.outcome_unknown else "May I go ahead?"
     arguments = fenced(json.dumps(request.arguments, indent=2, ensure_ascii=False), "json")
-    text = (
-        f"{heading}\n\n{literal(_clipped(request.label))} ({literal(request.tool)})\n\n{arguments}"
-    )
+    subject = f"{literal(wording.clipped(request.label))} ({literal(request.tool)})"
+    text = f"**{heading}**\n\n{subject}\n\n{arguments}"
     if plain:
         return [*_plain(text), Content("Approval", [_decision(asked, turn)])]
     return _with_blocks(_markdown(text), [_decision(asked, turn)])
@@ -93,10 +80,8 @@ def _decision(asked: Approval, turn: str) -> Payload:
 
 def _activity_line(line: Activity) -> str:
     if line.outcome == "handed off":
-        return f"→ {_clipped(line.label)}"
-    state = {"done": [], "running": ["running"]}.get(line.outcome, [line.outcome])
-    duration = [] if line.outcome in ("running", "denied") else [f"{line.seconds:.1f} s"]
-    return " · ".join([f"{_MARKS[line.outcome]} {_clipped(line.label)}", *state, *duration])
+        return wording.hand_off_line(line.label)
+    return wording.activity_line(line.label, line.outcome, line.seconds)
 
 
 def _lines(lines: list[str], plain: bool) -> list[Content]:
@@ -153,8 +138,3 @@ def _feedback(turn: str) -> Payload:
         "negative_button": {"text": _label("Not helpful"), "value": f"unhelpful {turn}"},
     }
     return {"type": "context_actions", "elements": [buttons]}
-
-
-def _clipped(text: str) -> str:
-    line = " ".join(text[: 4 * _LINE_LENGTH].split())
-    return line if len(line) <= _LINE_LENGTH else line[: _LINE_LENGTH - 1] + "…"

@@ -88,6 +88,8 @@ def _bare_app(workspace: Workspace, signing_secret: str | None) -> AsyncApp:
         signing_secret=signing_secret,
         request_verification_enabled=signing_secret is not None,
         process_before_response=True,
+        # Bolt would also drop the news that one of Bobbin's own messages was deleted.
+        ignoring_self_events_enabled=False,
         attaching_conversation_kwargs_enabled=False,
         attaching_function_token_enabled=False,
     )

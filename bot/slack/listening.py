@@ -10,7 +10,7 @@ from slack_bolt.async_app import AsyncApp
 
 from bot.background import running
 from bot.settings import Settings
-from bot.slack.catch_up import CatchUp
+from bot.slack.catch_up import CatchUp, note_first_start
 from bot.slack.listeners import bolt_app
 from bot.slack.socket import open_socket
 from bot.slack.workspace import Workspace
@@ -27,6 +27,7 @@ async def listening(workspace: Workspace, settings: Settings) -> AsyncIterator[L
     secret = settings.slack_signing_secret and settings.slack_signing_secret.get_secret_value()
     app = bolt_app(workspace, secret or None)
     routes = [_events_route(app)] if secret else []
+    await note_first_start(workspace)
     async with AsyncExitStack() as stack:
         is_connected: Callable[[], Awaitable[bool]] = _always
         if token := settings.slack_app_token:

@@ -104,6 +104,6 @@ class Messages:
         if refusal.code in _BAD_CONTENT and not self._plain:
             self._plain = True
         elif part in self._posts.ts and (was_deleted or refusal.code in _NOT_EDITABLE):
-            await self._posts.delete(part)
+            await self._posts.make_way(part)
         else:
             raise refusal

@@ -58,4 +58,4 @@ class Opening:
         ts = await posts.ensure(f"root:{address.channel}", root)
         # The gate has just looked at the channel, and needn't look again.
         address = replace(address, ts=ts, thread_ts=ts, is_shared=False)
-        await Intake(workspace).ask(workspace.ids.thread(address.channel, ts), address, ts, words)
+        await Intake(workspace).ask(workspace.ids.thread(address.channel, ts), address, words)

@@ -9,6 +9,7 @@ from bot.turns.approvals import Approval
 
 SLOW_TOOL_SECONDS = 1.5
 """A call is shown as running only after this long, so a quick one costs no edit."""
+_SHOWN_OTHERWISE = {"hand_off", "set_checklist", "complete_checklist_item"}
 
 
 @dataclass(frozen=True)
@@ -44,13 +45,15 @@ class Picture:
                 self.text = event.text
             case events.ToolStarted():
                 self.activity[event.call_id] = Activity(event.label, time.monotonic())
+            case events.ToolFinished(outcome="done") if event.name in _SHOWN_OTHERWISE:
+                del self.activity[event.call_id]
             case events.ToolFinished():
                 self.activity[event.call_id] = Activity(
                     event.label, 0, event.outcome, event.seconds
                 )
             case events.HandedOff():
-                label = f"The {event.specialist} specialist took over"
-                self.activity[f"specialist {len(self.activity)}"] = Activity(label, 0, "handed off")
+                line = Activity(event.specialist, 0, "handed off")
+                self.activity[f"specialist {event.specialist}"] = line
             case events.FileShared():
                 self.files[event.name] = event
             case events.ChecklistChanged():

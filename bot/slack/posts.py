@@ -107,9 +107,15 @@ class Posts:
 
     async def delete(self, part: str) -> None:
         await self._delete(self.ts[part])
-        await self.forget(part)
+        await self._forget(part)
 
-    async def forget(self, part: str) -> None:
+    async def make_way(self, part: str) -> None:
+        """Let the part be posted anew. Forgotten first, its deletion won't stop the turn."""
+        ts = self.ts[part]
+        await self._forget(part)
+        await self._delete(ts)
+
+    async def _forget(self, part: str) -> None:
         await self._database.execute(
             "DELETE FROM slack_posts WHERE turn = %(turn)s AND part = %(part)s"
             " AND assert_owner(%(conversation)s, %(number)s)",

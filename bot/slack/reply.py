@@ -64,7 +64,10 @@ class Reply:
         await self._reservation.release()
 
     async def abandon(self) -> None:
-        """Give up on a reply that Slack won't take."""
+        """Give up on an answer that Slack won't take, leaving no line "running" if that can be."""
+        if self._activity.count:
+            with suppress(SlackRefused):
+                await self._finish_messages(self._activity)
         await self._reservation.release()
 
     async def remove(self) -> None:
@@ -150,7 +153,9 @@ class Reply:
 
     async def _show_decisions(self) -> None:
         """The request that was decided last, and the one that is open. Earlier ones are done."""
-        for approval in self._picture.approvals[-2:]:
+        decided = [each for each in self._picture.approvals if each.decision]
+        undecided = [each for each in self._picture.approvals if not each.decision]
+        for approval in decided[-1:] + undecided:
             name = f"approval:{approval.request.id}"
             content = partial(layout.approval, approval, self._run.id)
             messages = self._approvals.setdefault(name, Messages(name, self._posts, content))

@@ -18,8 +18,8 @@ class Address:
 
     channel: str
     user: str
-    ts: str | None = None
-    """None for a slash command, which leaves no message."""
+    ts: str = ""
+    """Empty for a slash command, which leaves no message."""
     thread_ts: str | None = None
     is_dm: bool = False
     is_shared: bool | None = None
@@ -30,6 +30,11 @@ class Address:
     def reply_thread(self) -> str | None:
         """The thread that the reply goes to. A DM's top level is answered at top level."""
         return self.thread_ts or (None if self.is_dm else self.ts)
+
+    @property
+    def team_channel(self) -> str | None:
+        """The channel, for limits and caps. A DM counts as none."""
+        return None if self.is_dm else self.channel
 
 
 @dataclass(frozen=True)
@@ -60,6 +65,14 @@ class Said:
     words: Words
     is_dm: bool = False
     is_shared: bool | None = None
+
+    def address(self, is_mention: bool) -> Address | None:
+        """Where an answer would go. None for a bot, which gets none."""
+        if self.user is None:
+            return None
+        return Address(
+            self.channel, self.user, self.ts, self.thread_ts, self.is_dm, self.is_shared, is_mention
+        )
 
 
 @dataclass(frozen=True)
@@ -102,8 +115,8 @@ def parse_event(body: Payload) -> Said | Edited | Deleted | None:
         case "message_changed" if after.get("subtype") == "tombstone":
             return Deleted(channel, after["ts"], after["ts"])
         case "message_changed":
-            said = parse_message(after, channel)
-            return Edited(said) if said and said.user and after.get("edited") else None
+            said = parse_message(after, channel) if after.get("edited") else None
+            return Edited(said) if said and said.user else None
     is_dm = event.get("channel_type") == "im"
     return parse_message(event, channel, is_dm, body.get("is_ext_shared_channel"))
 

@@ -4,14 +4,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 
+import structlog
+
 from agent.database import Database
-from bot.slack.api import SlackApi, SlackRefused, TryLater
-from bot.slack.budget import Priority
+from bot.slack.api import SlackApi, SlackRefused
 from bot.slack.ids import Ids
 from bot.slack.requests import Address, Said, parse_message, time_of
 
 REPLIES_READ = 1000
 """The root and this many of the latest unread replies reach the agent."""
+
+log = structlog.get_logger()
 
 
 @dataclass(frozen=True)
@@ -29,38 +32,41 @@ class Threads:
             [[said.ts for said in messages], [said.user for said in messages], conversation],
         )
 
-    async def is_one_to_one(self, conversation: str, user: str, ts: str) -> bool:
-        """Whether, before `ts`, this person had asked Bobbin here and nobody else had spoken."""
+    async def is_one_to_one(self, conversation: str, reply: Address) -> bool:
+        """Whether, before this reply, its author had asked Bobbin here and nobody else spoken."""
         return bool(
             await self.database.value(
                 "SELECT bool_and(person = %(user)s) AND bool_or(asked) FROM ("
-                "   SELECT person, true AS asked FROM turns"
-                "   WHERE conversation = %(conversation)s AND asked_at < %(time)s"
+                "   SELECT person, true AS asked FROM turns WHERE conversation = %(id)s"
+                "   AND kind = 'question' AND asked_at < %(time)s"
                 "   UNION ALL SELECT person, false FROM slack_overheard"
-                "   WHERE conversation = %(conversation)s AND ts < %(ts)s) AS speakers",
-                dict(conversation=conversation, user=user, ts=Decimal(ts), time=time_of(ts)),
+                "   WHERE conversation = %(id)s AND ts < %(ts)s) AS speakers",
+                dict(
+                    id=conversation, user=reply.user, ts=Decimal(reply.ts), time=time_of(reply.ts)
+                ),
             )
         )
 
-    async def unread(self, conversation: str, question: Address) -> list[Said]:
-        """What was said before the question that the agent has not been told, oldest first."""
-        if not (question.thread_ts and question.ts) or question.ts == question.thread_ts:
-            return []
+    async def unread(self, conversation: str, question: Address) -> list[Said] | None:
+        """What the agent has not been told, up to the question. None if Slack was not read."""
+        if question.thread_ts in (None, question.ts):
+            return None
         (known,) = await self.database.rows(
-            "SELECT max(ts) FILTER (WHERE read) AS last_read,"
-            " min(ts) FILTER (WHERE NOT read) AS first_unread,"
-            " EXISTS (SELECT FROM turns WHERE id = %(id)s AND conversation = %(id)s) AS ours"
-            " FROM slack_overheard WHERE conversation = %(id)s AND ts < %(ts)s",
+            "SELECT EXISTS (SELECT FROM turns WHERE conversation = %(id)s"
+            "   AND kind = 'question' AND state = 'done') AS has_answered,"
+            " (SELECT min(ts) FROM slack_overheard"
+            "   WHERE conversation = %(id)s AND ts < %(ts)s AND NOT read) AS first_unread",
             {"id": conversation, "ts": Decimal(question.ts)},
         )
-        is_known = known["ours"] or known["last_read"]
-        must_read = known["first_unread"] or not is_known
-        if not (must_read or question.is_mention):
-            return []
-        oldest = known["last_read"] and min(known["last_read"], known["first_unread"] or 10**12)
-        messages = await self._fetch(question, oldest, may_wait=bool(must_read))
-        unread = await self._not_yet_told(conversation, messages)
-        if unread:
+        oldest = known["first_unread"] if known["has_answered"] else Decimal(0)
+        if oldest is None:
+            return None
+        try:
+            messages = await self._fetch(question, oldest)
+        except SlackRefused as refusal:
+            log.warning("thread_unreadable", code=refusal.code)
+            return None
+        if unread := await self._not_yet_told(conversation, messages):
             await self.overhear(conversation, unread)
         return unread[:1] + unread[1:][-REPLIES_READ:]
 
@@ -71,24 +77,17 @@ class Threads:
             [conversation, Decimal(before_ts)],
         )
 
-    async def _fetch(self, question: Address, oldest: Decimal | None, may_wait: bool) -> list[Said]:
-        """When events have told of nothing new, the read is a check that is skipped under load."""
-        method = "conversations.replies"
+    async def _fetch(self, question: Address, oldest: Decimal) -> list[Said]:
         arguments = {"channel": question.channel, "ts": question.thread_ts, "inclusive": True}
-        arguments |= {"oldest": oldest and str(oldest), "latest": question.ts}
-        try:
-            if may_wait:
-                found = [message async for message in self.slack.messages(method, arguments)]
-            else:
-                found = (await self.slack.attempt(method, arguments, Priority.SPARE))["messages"]
-        except (SlackRefused, TryLater):
-            return []
-        parsed = (parse_message(message, question.channel) for message in found)
-        return [said for said in parsed if said and self._is_context(said, question)]
+        arguments |= {"oldest": str(oldest), "latest": question.ts}
+        found = self.slack.messages("conversations.replies", arguments)
+        # The root can head every page.
+        parsed = {each["ts"]: parse_message(each, question.channel) async for each in found}
+        return [said for said in parsed.values() if said and self._is_context(said, question)]
 
     def _is_context(self, said: Said, question: Address) -> bool:
         is_ours = said.bot == self.slack.me.bot
-        is_earlier = Decimal(said.ts) < Decimal(question.ts or 0)
+        is_earlier = Decimal(said.ts) < Decimal(question.ts)
         return is_earlier and (not is_ours or said.ts == question.thread_ts)
 
     async def _not_yet_told(self, conversation: str, messages: list[Said]) -> list[Said]:

@@ -56,13 +56,26 @@ class Inbox:
         )
         return person
 
-    async def unfinished(self, conversation: str, person: str, before: datetime) -> list[str]:
-        rows = await self.database.rows(
+    async def is_erased(self, turn: str) -> bool:
+        return bool(await self.database.value("SELECT erased FROM turns WHERE id = %s", [turn]))
+
+    async def has_queued(self, conversation: str, before: datetime) -> bool:
+        return bool(
+            await self.database.value(
+                "SELECT true FROM turns"
+                " WHERE conversation = %s AND state = 'queued' AND asked_at < %s LIMIT 1",
+                [conversation, before],
+            )
+        )
+
+    async def stop_all(self, conversation: str, person: str, before: datetime) -> None:
+        """Stop what the person had asked by then; the latest first, so that none slips in."""
+        for turn in await self.database.rows(
             "SELECT id FROM turns WHERE conversation = %s AND person = %s AND asked_at < %s"
             " AND state IN ('queued', 'running', 'waiting') ORDER BY asked_at DESC",
             [conversation, person, before],
-        )
-        return [row["id"] for row in rows]
+        ):
+            await self.stop(turn["id"])
 
     async def stop(self, turn: str) -> None:
         await self.database.execute(

@@ -32,6 +32,9 @@ class Lease:
     def begin(self, turn: str) -> None:
         self.turn, self.stop = turn, asyncio.Event()
 
+    def lose(self) -> None:
+        self.holder.cancel()
+
     def check(self) -> None:
         """Call this just before a write that Postgres can't guard, such as one to Slack."""
         if time.monotonic() > self.sure_until:
@@ -122,7 +125,7 @@ class Leases:
                 lease.sure_until = sure_until
             elif self._held.get(conversation) is lease and not lease.releasing:
                 self.forget(lease)
-                lease.holder.cancel()
+                lease.lose()
 
     async def _watch(self) -> None:
         if not (held := dict(self._held)):

@@ -8,7 +8,7 @@ from agent.database import Database
 from agent.events import TokensUsed
 from bot.turns.leases import Lease
 
-State = Literal["waiting", "failed", "done", "stopped", "declined", "ignored"]
+State = Literal["queued", "waiting", "failed", "done", "stopped", "declined", "ignored"]
 
 CRASH_LIMIT = 4
 """After this many workers have died during a turn, it is reported as failed instead of run."""
@@ -67,7 +67,7 @@ class Runs:
     async def finish(self, run: Run, outcome: Outcome) -> None:
         await self.database.execute(
             "UPDATE turns SET state = %(state)s,"
-            " content = CASE WHEN %(state)s IN ('waiting', 'failed') THEN content END,"
+            " content = CASE WHEN %(state)s IN ('queued', 'waiting', 'failed') THEN content END,"
             " input_tokens = greatest(input_tokens, %(input)s),"
             " output_tokens = greatest(output_tokens, %(output)s)"
             " WHERE id = %(turn)s AND assert_owner(%(conversation)s, %(number)s)",
@@ -83,6 +83,3 @@ class Runs:
             " WHERE id = %s",
             [tokens.input, tokens.output, turn],
         )
-
-    async def is_erased(self, turn: str) -> bool:
-        return bool(await self.database.value("SELECT erased FROM turns WHERE id = %s", [turn]))

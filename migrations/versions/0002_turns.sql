@@ -132,6 +132,10 @@ BEGIN
         ) THEN
             UPDATE approvals SET decision = 'withdrawn', decided_at = now()
             WHERE turn = waiting.id AND decision IS NULL;
+            -- That has stopped it, and its last run needs the time to replay what it had shown.
+            IF FOUND THEN
+                UPDATE turns SET stop_requested = erased WHERE id = waiting.id;
+            END IF;
         END IF;
     END LOOP;
     RETURN QUERY
