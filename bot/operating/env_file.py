@@ -15,6 +15,7 @@ from bot.errors import BobbinError
 
 _NAME = re.compile(r"[\w.-]+", re.ASCII)
 _NEEDS_NO_QUOTES = re.compile(r"[\w@%+=:,./-]*", re.ASCII)
+_CURLY_QUOTED = re.compile(r"[^=]*=\s*[“‘„]")
 _LINE_END = re.compile(r"\r\n|\r|\n")
 
 
@@ -86,7 +87,7 @@ def _fault(binding: Binding) -> str | None:
     is_pair = _NAME.fullmatch(binding.key or "") and binding.value is not None
     if binding.error or (binding.key and not is_pair):
         return "write NAME=value, close any quote, and start a comment with #"
-    if (binding.value or "").startswith(("“", "‘", "„")):
+    if binding.key and _CURLY_QUOTED.match(binding.original.string):
         return "the value is in curly quotes; use straight ones, or none"
     return None
 

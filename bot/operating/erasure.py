@@ -96,7 +96,7 @@ class _Erasure:
         await Memory(self.database).erase_author(self.person)
         for statement in _FORGET_ID:
             await self.database.execute(statement, self._names)
-        return {each["conversation"] for each in found} - {self._names["notices"]}
+        return {each["conversation"] for each in found if not _is_helper(each["conversation"])}
 
     async def _stop_and_forget_words(self) -> None:
         await self.database.execute(_FORGET_WORDS, self._names)
@@ -123,6 +123,11 @@ class _Erasure:
     @property
     def _names(self) -> dict[str, str]:
         return {"person": self.person, "nobody": NOBODY, "notices": f"notices:{self.person}"}
+
+
+def _is_helper(conversation: str) -> bool:
+    """Notices and slash commands are queued in conversations that nobody would call one."""
+    return conversation.startswith("notices:") or ":trigger:" in conversation
 
 
 @asynccontextmanager

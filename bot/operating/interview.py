@@ -28,7 +28,9 @@ Open this link, choose your workspace and create the app:
 {link}
 
 Then choose OAuth & Permissions, install the app, and copy its Bot User OAuth
-Token. To use Bobbin without Slack for now, just press Enter."""
+Token. {or_else}"""
+_WITHOUT_SLACK = "To use Bobbin without Slack for now, just press Enter."
+_SAME_APP = "To keep the app that you have set up, just press Enter."
 _APP_TOKEN = """\
 Under Basic Information, App-Level Tokens, generate a token with the scope
 connections:write."""
@@ -40,7 +42,7 @@ a preset, such as openai, anthropic, gemini, openrouter or ollama."""
 
 def creation_link(public_url: str | None) -> str:
     compact = json.dumps(manifest(public_url), separators=(",", ":"))
-    return f"https://api.slack.com/apps?new_app=1&manifest_json={quote(compact, safe='')}"
+    return f"https://api.slack.com/apps?new_app=1&manifest_json={quote(compact, safe=':,')}"
 
 
 class Interview:
@@ -53,7 +55,9 @@ class Interview:
         # A file that can't be read should stop this before anyone has typed anything.
         EnvFile.read()
         typer.echo(_WELCOME)
-        _heading("1. The Slack app", _CREATE.format(link=creation_link(public_url)))
+        or_else = _SAME_APP if "SLACK_BOT_TOKEN" in self._known else _WITHOUT_SLACK
+        link = creation_link(public_url)
+        _heading("1. The Slack app", _CREATE.format(link=link, or_else=or_else))
         self._settle(self._ask_bot_token, check_bot_token)
         if has_slack := "SLACK_BOT_TOKEN" in self._known:
             _heading("2. Slack's events", _SIGNING_SECRET if public_url else _APP_TOKEN)
@@ -78,6 +82,7 @@ class Interview:
         self._saved |= answers
 
     async def _passes(self, check: Check) -> bool:
+        typer.echo("Checking…")
         verdicts = set()
         async for finding in check(self._known):
             self._show(finding)

@@ -70,7 +70,8 @@ async def _try(probe: Probe, subject: str, options: GatewayOptions) -> Finding:
 
 async def _streaming(model: GatewayChatModel, subject: str) -> Finding:
     name = model.model or "The model"
-    stream = model.astream("Count from one to twelve, in words.")
+    # Long enough that even a very quick model's answer takes more than one packet.
+    stream = model.astream("Count from one to forty, in words.")
     pieces = sum([bool(chunk.text) async for chunk in stream])
     if not pieces:
         fix = "Check LLM_GATEWAY_DIALECT, and raise LLM_GATEWAY_MAX_TOKENS if it is set."
