@@ -24,20 +24,21 @@ class Sent:
     """The question as the agent is to read it, if that is more than the client's words."""
 
     def new_messages(self, known_ids: Sequence[str]) -> list[Message]:
-        question = Message(
-            self._retried_id(known_ids) or self._id(self.question, self.run_id),
-            self.wording or self.question.content,
-            author="api",
-        )
-        heard = Counter(id.split("/")[1] for id in known_ids)
-        return [*map(self._message, self._unheard(heard)), question]
+        heard = [id.split("/")[1] for id in known_ids]
+        id = self._id(self.question, self._attempt(heard))
+        question = Message(id, self.wording or self.question.content, author="api")
+        return [*map(self._message, self._unheard(Counter(heard))), question]
 
-    def _retried_id(self, known_ids: Sequence[str]) -> str | None:
-        """A whole history with nothing added is a retry. One message alone may be said twice."""
-        asked = [id for id in known_ids if id.split("/")[1].startswith("user:")]
-        sent = [_content(each) for each in (*self.earlier, self.question) if each.role == "user"]
-        has_history = any(each.role != "system" for each in self.earlier)
-        return asked[-1] if has_history and sent == [id.split("/")[1] for id in asked] else None
+    def _attempt(self, heard: Sequence[str]) -> str | None:
+        """What a retry has in common with its original. None if a retry can't be told apart.
+
+        A whole history never comes twice by chance. One message, or the last few, may.
+        """
+        history = [_content(each) for each in self.earlier if each.role != "system"]
+        opening = _first_question(history)
+        if opening and _first_question(heard) in (None, opening):
+            return digest(" ".join(history))
+        return self.run_id and digest(" ".join([self.run_id, *history]))
 
     def _unheard(self, heard: Counter[str]) -> Iterator[Said]:
         """Answers are matched by the question before them, since clients trim and restyle them."""
@@ -61,10 +62,13 @@ class Sent:
             return Message(id, said.content, role="assistant", author="api")
         return Message(id, said.content, author="api")
 
-    def _id(self, said: Said, run_id: str | None = None) -> str:
-        attempt = digest(run_id) if run_id else secrets.token_hex(8)
-        return f"{self.conversation}/{_content(said)}/{attempt}"
+    def _id(self, said: Said, attempt: str | None = None) -> str:
+        return f"{self.conversation}/{_content(said)}/{attempt or secrets.token_hex(8)}"
 
 
 def _content(said: Said) -> str:
     return f"{said.role}:{digest(said.content.strip())}"
+
+
+def _first_question(contents: Sequence[str]) -> str | None:
+    return next((each for each in contents if each.startswith("user:")), None)

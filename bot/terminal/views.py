@@ -140,10 +140,9 @@ class Screen(View):
     async def _draw(self) -> None:
         if not self._live.is_started:
             return
-        finished = self._blocks.take_finished()
-        self._live.update(self._unfinished())
-        self._print_text(finished)
-        self._live.refresh()
+        with self._console:  # one write, so that nothing flickers
+            self._print_text(self._blocks.take_finished())
+            self._live.update(self._unfinished(), refresh=True)
 
     def _unfinished(self) -> Group:
         width, height = self._console.size
@@ -160,7 +159,6 @@ class Screen(View):
         self._print([Text(printable(text), style)], "note")
 
     def _flush(self) -> None:
-        self._live.update(self._spinner)
         self._print_text(self._blocks.take_all())
 
     def _print_text(self, source: str) -> None:
@@ -170,5 +168,7 @@ class Screen(View):
     def _print(self, rows: list[Text], kind: str) -> None:
         """Notes stand together; anything else is set off by an empty row."""
         gap = [Text()] if self._last_printed and "text" in (kind, self._last_printed) else []
+        # Or rich would draw the old frame again under these rows.
+        self._live.update(self._spinner, refresh=True)
         self._console.print(Group(*gap, *rows), soft_wrap=True)
         self._last_printed = kind
