@@ -35,7 +35,7 @@ def cpu_seconds(pids):
 
 
 def memory_mb(pids):
-    """The resident size of the bot's processes. Postgres is left out."""
+    """The resident size of the bot's replicas, without Postgres or programs that they start."""
     return sum(psutil.Process(pid).memory_info().rss for pid in pids) / 1e6
 
 

@@ -28,7 +28,7 @@ LIFTED = 10_000
 
 _SLACKS_RETRIES = (1, 60, 300)
 _OUR_SETTINGS = ("SLACK_", "LLM_", "BOBBIN_", "MCP_", "WORKSPACE_", "JIRA_", "FIGMA_", "TAVILY_")
-_TRACING_SETTINGS = ("LANGSMITH_", "LANGCHAIN_")
+_LIBRARY_SETTINGS = ("LANGSMITH_", "LANGCHAIN_", "OPENAI_")
 
 
 @dataclass
@@ -115,7 +115,7 @@ class Stage:
 
     def environment(self, **settings):
         """Nothing of the caller's own Bobbin or tracing gets through."""
-        private = _OUR_SETTINGS + _TRACING_SETTINGS
+        private = _OUR_SETTINGS + _LIBRARY_SETTINGS
         inherited = {name: v for name, v in os.environ.items() if not name.startswith(private)}
         return inherited | {"PYTHONPATH": str(REPOSITORY)} | self.team.environment(**settings)
 

@@ -10,6 +10,7 @@ from statistics import median
 import aiohttp
 
 from bot.playground.gateway import Call
+from bot.turns.leases import WATCH_SECONDS
 from tests.bench.measures import stalls
 from tests.bench.questions import TOKENS_PER_SECOND, prose
 from tests.files.samples import pdf as pdf_of
@@ -170,11 +171,14 @@ async def mcp_tools(bench, tools):
 
 @sizes("{:,} at once", 1, 10)
 async def stop(bench, answers):
-    """From pressing Stop to the message saying so, for the slowest of five rounds' answers."""
+    """From pressing Stop to the message saying so, in five rounds."""
     async with bench.stage() as stage:
         times = []
-        for _ in range(bench.scaled(5)):
-            times += await asyncio.gather(*map(_stop, await _under_way(stage, answers)))
+        for number in range(bench.scaled(5)):
+            questions = await _under_way(stage, answers)
+            # Or every press would fall at the same point between two of the worker's polls.
+            await asyncio.sleep(WATCH_SECONDS * number / 5)
+            times += await asyncio.gather(*map(_stop, questions))
     return {"median_s": median(times), "slowest_s": max(times)}
 
 

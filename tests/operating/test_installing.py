@@ -24,6 +24,19 @@ def uv(*arguments):
     subprocess.run([find_uv_bin(), "--quiet", *arguments], check=True)
 
 
+def git(*arguments):
+    author = ("-c", "user.name=Test", "-c", "user.email=test@example.com")
+    return subprocess.check_output(["git", *author, *arguments], text=True).strip()
+
+
+def committed(repository):
+    """The last commit's files with no history, since uv can't install from a shallow clone."""
+    git("clone", "--quiet", "--bare", "--depth", "1", ROOT.as_uri(), repository)
+    commit = git("--git-dir", repository, "commit-tree", "--no-gpg-sign", "-m", "All", "HEAD:")
+    git("--git-dir", repository, "update-ref", "HEAD", commit)
+    return repository
+
+
 @pytest.fixture(params=["wheel", "git"])
 def installed(request, tmp_path):
     """The `bobbin` of a new environment that has none of the development dependencies."""
@@ -31,7 +44,7 @@ def installed(request, tmp_path):
         uv("build", "--python", sys.executable, "--out-dir", "dist", ROOT)
         (source,) = (tmp_path / "dist").glob("*.whl")
     else:
-        source = f"git+{ROOT.as_uri()}"
+        source = f"git+{committed(tmp_path / 'repository').as_uri()}"
     uv("venv", "--python", sys.executable, "venv")
     uv("pip", "install", "--python", "venv", "--constraint", ROOT / "requirements.txt", source)
     return tmp_path / "venv" / "bin" / "bobbin"
