@@ -105,8 +105,10 @@ class Config(AgentConfig):
 
 def load_config(path: Path | None) -> Config:
     """Without a path, `bobbin.toml` in the working folder is read if it is there."""
-    if path is None and not (path := Path("bobbin.toml")).exists():
-        return Config()
+    if path is None:
+        path = Path("bobbin.toml")
+        if not path.exists():
+            return Config()
     try:
         config = Config.model_validate(tomllib.loads(path.read_text("utf-8-sig")))
     except OSError as error:
