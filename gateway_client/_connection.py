@@ -7,12 +7,12 @@ from contextlib import AbstractAsyncContextManager
 from functools import cached_property
 
 import httpx
-from httpx_aiohttp import AiohttpTransport
 
 from gateway_client import dialects
 from gateway_client._keys import KeyCommand
 from gateway_client._options import GatewayOptions
 from gateway_client._text import clean
+from gateway_client._transport import Transport
 from gateway_client._wire import Json
 
 # A stream holds its connection throughout, so any cap would queue people behind each other.
@@ -78,7 +78,7 @@ class Connection:
         url = httpx.URL(self._options.api_url)
         return httpx.AsyncClient(
             transport=self._transport
-            or AiohttpTransport(verify=self._tls, proxy=self._proxy, limits=LIMITS),
+            or Transport(verify=self._tls, proxy=self._proxy, limits=LIMITS),
             headers=headers,
             auth=(url.username, url.password) if url.userinfo else None,
             # aiohttp's read timeout sets a new timer for every token. The exchange keeps its own.

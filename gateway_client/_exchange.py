@@ -11,9 +11,13 @@ import structlog
 from gateway_client import _errors as errors
 from gateway_client._connection import Connection
 from gateway_client._events import Event, EventParser, parse
+from gateway_client._transport import let_gather
 from gateway_client.dialects import Dialect
 
 TEXT_INTERVAL = 0.25
+# After the first words, a trickle is read this often. It is also the most that the end is late by.
+READ_INTERVAL = 0.07
+TRICKLE_BYTES = 8192
 # Text that a filter holds back is looked at again at once, so that first words aren't late. But
 # only this often: a long call or thought would otherwise be searched anew for every token.
 EAGER_TAKES = 20
@@ -38,6 +42,7 @@ class Exchange:
         self._timeout = asyncio.timeout(None)
         self._has_news = asyncio.Event()
         self._is_done = False
+        self._has_spoken = False
         self._has_events = False
         self._is_understood = False
 
@@ -51,6 +56,7 @@ class Exchange:
                 self._has_news.clear()
                 next_at = self._now() + TEXT_INTERVAL
                 if text := take():
+                    self._has_spoken = True
                     yield text
                 if text or next(empty_takes) >= EAGER_TAKES:
                     await asyncio.wait([reading], timeout=next_at - self._now())
@@ -90,6 +96,8 @@ class Exchange:
                 raise errors.GatewayError(f"The reply is over {MAX_REPLY_BYTES // 2**20} MB.")
             self._extend_timeout()
             self._take_in(parser.feed(data), response)
+            if self._has_spoken and len(data) < TRICKLE_BYTES and not self._is_done:
+                await let_gather(response, READ_INTERVAL)
         self._take_in(parser.finish(), response)
         is_page = "html" in response.headers.get("content-type", "")
         if not self._is_understood and (parser.is_document or is_page):

@@ -4,7 +4,7 @@ import threading
 
 import pytest
 
-from tests.gateway_client.server import HANG, Response
+from tests.gateway_client.server import DROP, HANG, Response
 from tests.gateway_client.streams import (
     DONE,
     TOOLS,
@@ -131,6 +131,16 @@ async def test_text_is_joined_but_not_held_through_a_pause(gateway, connect):
     assert (await anext(stream)).text == "B" * 100
     third.set()
     assert [chunk.text async for chunk in stream] == ["C", ""]
+
+
+async def test_a_connection_dropped_just_after_the_end_loses_nothing(gateway, connect):
+    rest = threading.Event()
+    gateway.will([A, *[rest, B] * 3, STOP, DONE, DROP])
+    stream = connect(max_retries=0).astream("Hi")
+
+    assert (await anext(stream)).text == "A"
+    rest.set()
+    assert "".join([chunk.text async for chunk in stream]) == "BBB"
 
 
 @pytest.mark.parametrize("bound", [False, True])
