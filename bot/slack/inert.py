@@ -21,16 +21,17 @@ _ADDRESS = r"(?P<address>(?<![a-z])https?://[\w./?=&%\#:@+~-]*)"
 _EVERYONE = r"(?= (?:here|channel|everyone) (?!_*[a-z0-9]) )"
 _AT_EVERYONE = re.compile(rf"(?<![a-z0-9]) @ {_EVERYONE}", _FLAGS)
 
-# In both patterns, a match ends where the zero-width space belongs.
+# In both patterns, a match ends where the zero-width space belongs. The opening lookahead
+# only makes them quicker.
 _PING = re.compile(
-    rf"""{_ADDRESS}
+    rf"""(?=[h<&@]) (?: {_ADDRESS}
     | (?:<|&lt;) (?= \\?@\w | \\?!(?:here|channel|everyone|group|subteam|date) )
     | (?<![a-z0-9]) (?:@|&\#0*64;|&\#x0*40;|&commat;) {_EVERYONE}
-    """,
+    )""",
     _FLAGS,
 )
 _LINK = re.compile(
-    rf"""{_ADDRESS}
+    rf"""(?=[h\]!<:]) (?: {_ADDRESS}
     | (?P<definition> \] ) (?= : (?![\ \t]*<?{_SAFE_SCHEME}) )
     | (?P<image> ! ) (?= \[ [^\[\]]*+ \]\( {_SAFE_SCHEME} )
     | ! (?= \[ )                                       # any other image
@@ -38,7 +39,7 @@ _LINK = re.compile(
     | < (?!{_SAFE_SCHEME}) (?= [a-z][a-z0-9+.-]*+: )   # <scheme:>
     | < (?= [a-z][^<>]*\b(?:href|src)\s*= )            # HTML
     | (?<=[a-z0-9]) : (?=//)                           # a bare scheme://
-    """,
+    )""",
     _FLAGS,
 )
 _LABEL_OPENING_A_LINE = re.compile(r"^[-+*>.)\d\ \t]*+ \[ (?:[^\[\]\\]|\\[\s\S])++ \]", _FLAGS)

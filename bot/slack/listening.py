@@ -31,7 +31,8 @@ async def listening(workspace: Workspace, settings: Settings) -> AsyncIterator[L
     async with AsyncExitStack() as stack:
         is_connected: Callable[[], Awaitable[bool]] = _always
         if token := settings.slack_app_token:
-            socket = await stack.enter_async_context(open_socket(app, token.get_secret_value()))
+            opening = open_socket(app, token.get_secret_value(), workspace.slack.me.bot)
+            socket = await stack.enter_async_context(opening)
             is_connected = socket.is_connected
         await stack.enter_async_context(running(CatchUp(workspace, is_connected).run()))
         yield Listening(routes, is_connected)

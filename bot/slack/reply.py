@@ -124,7 +124,8 @@ class Reply:
 
     async def _preview_progress(self) -> None:
         """Under load, activity waits for the answer, so that one post can hold all of it."""
-        if not self._answer.count or time.monotonic() < self._next_progress:
+        words_are_waiting = not self._has_words and self._picture.text.strip()
+        if words_are_waiting or not self._answer.count or time.monotonic() < self._next_progress:
             return
         lines = self._picture.lines(running=True)
         if not (lines or self._picture.checklist):

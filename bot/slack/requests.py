@@ -103,6 +103,13 @@ class Click:
     value: str
 
 
+def is_echo(body: Payload, bot: str) -> bool:
+    """Whether this event is just a post or an edit of the bot's, coming back."""
+    event = body.get("event") or {}
+    message = event.get("message") or event
+    return message.get("bot_id") == bot and message.get("subtype") in _SPOKEN_SUBTYPES
+
+
 def parse_event(body: Payload) -> Said | Edited | Deleted | None:
     event = body["event"]
     channel = event.get("channel")

@@ -7,22 +7,33 @@ from contextlib import asynccontextmanager, suppress
 from slack_bolt.adapter.socket_mode.aiohttp import AsyncSocketModeHandler
 from slack_bolt.async_app import AsyncApp
 from slack_sdk.socket_mode.aiohttp import SocketModeClient
+from slack_sdk.socket_mode.request import SocketModeRequest
 from slack_sdk.web.async_client import AsyncWebClient
 
 from bot.background import repeat, running
 from bot.errors import BobbinError
 from bot.slack.api import SlackRefused, TryLater, send
+from bot.slack.requests import is_echo
 
 _PING_SECONDS = 4
 """Also how long the SDK may take to notice a dropped connection."""
 
 
 @asynccontextmanager
-async def open_socket(app: AsyncApp, app_token: str) -> AsyncIterator[SocketModeClient]:
+async def open_socket(app: AsyncApp, app_token: str, bot: str) -> AsyncIterator[SocketModeClient]:
     first_address = await _first_address(app.client, app_token)
     handler = AsyncSocketModeHandler(app, app_token, ping_interval=_PING_SECONDS)
     socket = handler.client
     socket.wss_uri = first_address
+
+    async def receive(_: object, request: SocketModeRequest) -> None:
+        """Four events in five are Bobbin's own posts and edits, which need not go through Bolt."""
+        if is_echo(request.payload, bot):
+            await socket.send_socket_mode_response({"envelope_id": request.envelope_id})
+        else:
+            await handler.handle(socket, request)
+
+    socket.socket_mode_request_listeners[:] = [receive]
 
     async def discard_spent_address() -> None:
         """An address works once, yet after a failed connect the SDK tries the same for ever."""
