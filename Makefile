@@ -1,6 +1,8 @@
 PYTHON ?= python3
 WORKERS ?= 4
 BIN := .venv/bin
+# The tests start Python hundreds of times, and each start would compile every library again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: install run test test-live chaos bench pins
 

@@ -1,5 +1,7 @@
 """The `bobbin` command. Each subcommand imports what it needs when it runs."""
 
+import gc
+
 import typer
 
 from bot.commands import chat, docs, doctor, erase, running, setup, showing, usage
@@ -30,4 +32,6 @@ def bobbin(context: typer.Context) -> None:
 
 
 def main() -> None:
+    # Before 3.13, Python collects every 700 allocations, which slows imports and turns alike.
+    gc.set_threshold(20_000)
     app(prog_name="bobbin")
