@@ -15,7 +15,7 @@ _BOXES = {"open": "☐", "done": "☑", "blocked": "⊘"}
 
 def activity_line(label: str, outcome: str, seconds: float = 0) -> str:
     state = [] if outcome == "done" else [outcome]
-    duration = [] if outcome in ("running", "denied") else [f"{seconds:.1f} s"]
+    duration = [] if outcome in ("running", "denied") else [_duration(seconds)]
     return " · ".join([f"{_MARKS[outcome]} {clipped(label)}", *state, *duration])
 
 
@@ -35,3 +35,7 @@ def runbook_question(name: str, prompt: str, details: str) -> str:
 def clipped(text: str) -> str:
     line = " ".join(text[: 4 * _LINE_LENGTH].split())
     return line if len(line) <= _LINE_LENGTH else line[: _LINE_LENGTH - 1] + "…"
+
+
+def _duration(seconds: float) -> str:
+    return "<0.1 s" if seconds < 0.1 else f"{seconds:.1f} s"

@@ -24,7 +24,7 @@ async def test_a_mention_is_answered_in_its_thread_with_its_tool_activity(team, 
     answer = await team.answer_to(question)
     activity = await team.shown(question, "Calculated", "activity")
     assert "**105**" in answer.markdown
-    assert re.fullmatch(r"✓ Calculated 15 \* 7 · \d\.\d s", *activity.context_lines)
+    assert re.fullmatch(r"✓ Calculated 15 \* 7 · <?\d\.\d s", *activity.context_lines)
     assert team.slack.thread(question) == [answer, activity]
     assert not any("tool_name" in version.markdown for version in answer.versions)
 

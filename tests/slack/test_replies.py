@@ -96,7 +96,7 @@ async def test_activity_has_one_line_a_call_and_a_slow_one_is_shown_running(team
     flag.touch()
     await team.idle()
 
-    assert [re.sub(r"\d+\.\d s", "_ s", line) for line in activity.context_lines] == [
+    assert [re.sub(r"<?\d+\.\d s", "_ s", line) for line in activity.context_lines] == [
         "✓ Calculated 2+2 · _ s",
         "✓ Waited for the flag · _ s",
         "✗ Calculating 1/0 · failed · _ s",
