@@ -28,7 +28,9 @@ def worker(no_embedded: NoEmbedded = False) -> None:
 
 
 def playground(
-    port: Annotated[int | None, typer.Option(help="Default: 8765, or any free port.")] = None,
+    port: Annotated[
+        int | None, typer.Option(min=0, max=65535, help="Default: 8765, or any free port.")
+    ] = None,
     browser: Annotated[bool, typer.Option(help="Open the page in a browser.")] = True,
 ) -> None:
     """Try Bobbin on a local page, with no Slack app."""
@@ -69,7 +71,10 @@ async def _run_bot(*, listen: bool, no_embedded: bool) -> None:
 
 
 async def _play(port: int | None, browser: bool) -> None:
-    typer.echo("Starting the playground. The first time, it fetches Postgres (42 MB).")
+    typer.echo(
+        "Starting the playground. The first time, it takes up to a minute to fetch\n"
+        "Postgres and the MCP servers for Figma and Jira."
+    )
     from bot.playground.run import play
 
     await play(port, browser)

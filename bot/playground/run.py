@@ -3,13 +3,15 @@
 import asyncio
 import socket
 import webbrowser
-from collections.abc import Mapping
-from contextlib import AsyncExitStack, suppress
+from collections.abc import Iterator, Mapping
+from contextlib import AsyncExitStack, contextmanager, suppress
 from pathlib import Path
 
 from agent.database import Database
 from agent.knowledge.base import KnowledgeBase
 from bot.config import Access
+from bot.errors import BobbinError
+from bot.file_lock import try_lock
 from bot.logs import configure_logs
 from bot.playground.gateway import ScriptedGateway
 from bot.playground.page import serve_page
@@ -20,6 +22,8 @@ from bot.settings import GATEWAY_PREFIX, Settings, has_gateway, load_settings, r
 from bot.storage import open_storage
 
 _USUAL_PORT = 8765
+# Without this wait, a first visitor would find Figma and Jira missing, and every answer held up.
+_INSTALL_SECONDS = 60
 # The page's people must reach none of the team's real data, nor meet its access lists.
 _REAL = (
     "SLACK_",
@@ -48,11 +52,13 @@ async def play(port: int | None, browser: bool) -> None:
         settings = load_settings("gateway", environment=environment)
         settings.config.access = Access()
         database = await enter(open_storage(settings, "playground"))
+        stack.enter_context(_alone(settings.bobbin_home))
+        url = await _open_page(stack, slack, port, scripted)
         await _start_afresh(database)
         await _load_manual(settings, database)
-        await enter(open_bot(settings, database, listen=True))
+        core = await enter(open_bot(settings, database, listen=True))
         await slack.connected()
-        url = await enter(serve_page(slack, port=_choose(port), scripted=scripted))
+        await core.integrations.ready(_INSTALL_SECONDS)
         print(f"The playground is at {url} (Ctrl-C stops it)", flush=True)
         if browser:
             await asyncio.to_thread(webbrowser.open, url)
@@ -74,8 +80,19 @@ def _scripted(environment: Mapping[str, str], gateway: ScriptedGateway) -> dict[
     return rest | {
         "LLM_GATEWAY_API_URL": gateway.url,
         "LLM_GATEWAY_API_KEY": gateway.api_key,
-        "LLM_GATEWAY_MODEL": "scripted",
+        "LLM_GATEWAY_MODEL": gateway.model,
     }
+
+
+@contextmanager
+def _alone(home: Path) -> Iterator[None]:
+    """Two playgrounds would share one database, and take each other's questions."""
+    with (home / "playground.lock").open("a") as lock:
+        if not try_lock(lock):
+            raise BobbinError(
+                "A playground is already running. Stop it, or give this one another BOBBIN_HOME."
+            )
+        yield
 
 
 async def _start_afresh(database: Database) -> None:
@@ -94,9 +111,17 @@ async def _load_manual(settings: Settings, database: Database) -> None:
     await knowledge.add([manual], "manual", keywords_only=True)
 
 
-def _choose(port: int | None) -> int:
-    if port is not None:
-        return port
+async def _open_page(
+    stack: AsyncExitStack, slack: SlackSimulator, port: int | None, scripted: bool
+) -> str:
+    port = _free_port() if port is None else port
+    try:
+        return await stack.enter_async_context(serve_page(slack, port, scripted=scripted))
+    except OSError:
+        raise BobbinError(f"Can't listen on port {port}. Choose another with --port.") from None
+
+
+def _free_port() -> int:
     with suppress(OSError), socket.create_server(("127.0.0.1", _USUAL_PORT)):
         return _USUAL_PORT
     return 0

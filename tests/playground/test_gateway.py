@@ -13,6 +13,7 @@ HELLO = {"role": "user", "content": "Hello"}
 FUNCTION = {"name": "f", "arguments": "{}"}
 CALL = {"role": "assistant", "tool_calls": [{"id": "1", "type": "function", "function": FUNCTION}]}
 RESULT = {"role": "tool", "tool_call_id": "1", "content": "done"}
+DESIGN = 'NAME: "Card Demo"\nNODES:\n[FRAME] "Card" #1:2\n  [TEXT] #1:3 fills=[] text="Team plan"'
 
 
 @pytest.fixture
@@ -126,11 +127,16 @@ async def converse(chat, question, results):
         ("Remember that I like tea.", {"remember": "Noted."}, {"fact": "I like tea"}, "Noted."),
         (
             "See https://www.figma.com/design/Key1/Card?node-id=1-2",
-            {"figma_get_figma_data": "name: Card Demo\nnodes:\n- name: Title"},
+            {"figma_get_figma_data": DESIGN},
             {"fileKey": "Key1", "nodeId": "1:2"},
-            "**Card Demo**",
+            "**Card Demo**, with these layers:\n\n- **Card** (frame)\n  - **Team plan** (text)\n",
         ),
-        ("Make a Jira ticket", {"jira_create_issue": "DEMO-7"}, {"project_key": "DEMO"}, "DEMO-7"),
+        (
+            "Make a Jira ticket",
+            {"jira_create_issue": "{}\nLink: http://jira.test/browse/DEMO-7"},
+            {"project_key": "DEMO"},
+            "[DEMO-7](http://jira.test/browse/DEMO-7)",
+        ),
         ("Write a file", {"write_file": "Done", "read_file": "Hi"}, {"path": "notes.md"}, "> Hi"),
         (
             "Run a checklist",
@@ -143,6 +149,12 @@ async def converse(chat, question, results):
             {"search_docs": "- [1] Deploying: Use the Procfile."},
             {"query": "How do I deploy on 2027-01-02?"},
             "[1]\n> Use the Procfile.",
+        ),
+        (
+            "Which ports?",
+            {"search_docs": "- [1] Ports: | A | B | | --- | --- | | | 80 | See [TLS](tls.md)."},
+            {"query": "Which ports?"},
+            "> | A | B |\n> | --- | --- |\n> | | 80 |\n> \n> See TLS.",
         ),
     ],
 )

@@ -8,37 +8,35 @@ import re
 from collections.abc import Callable, Generator
 from importlib.resources import files
 
+from bot.playground.gateway.excerpts import layers, passages, quote
 from bot.playground.gateway.request import Request
 from bot.playground.gateway.steps import Call, Fail, Say, Step
+from bot.playground.services.card_demo import FILE_KEY
 
 Plan = Generator[Call, str, str]
 Rule = Callable[[re.Match[str], Request], Plan]
 
 FIGMA_LINK = r"figma\.com/(?:design|file|proto|board)/(\w+)(?:\S*?node-id=(\d+)(?:-|:|%3A)(\d+))?"
 ARITHMETIC = r"[-(]*\d[\d.]*\)*(?: *(?:\*\*|[+*/×÷^%]|(?<= )-) *[-(]*\d[\d.]*\)*)+"
-PASSAGE = r"(?s)(?:^|\n)- \[(\d+)\] ([^\n]+?): (.+?)(?=\n- \[\d+\] |$)"
 LAUNCH_CHECKLIST = {"Count the seats": "12 * 8", "Price the tickets": "96 * 25"}
 ABOUT_TOOLS = (
     "I worked that out with my calculator. Each tool that I use gets a small grey line here, so "
     "you can always see where an answer came from. Reply to carry on, or try another example."
 )
-NO_TOOL = "I have no `{}` tool here. On a first run, its server may still be installing."
+NO_TOOL = "I have no `{}` tool here. It may be turned off, or its server may not have started."
+OTHER_DESIGN = "The playground can't reach the real Figma, so I opened its own design instead."
+OFFER_TICKET = "Next, try *Create a Jira ticket about it*."
 SCRIPTED = (
     "I'm following a script, not a model, so I know only a few things. Try *What is 15 \\* 7?*, "
     "*Remember that I like tea*, *Write a file*, *Run a checklist* or *Show me some Markdown*."
 )
 
 
-def _quote(text: str, limit: int = 600) -> str:
-    excerpt = text if len(text) <= limit else text[:limit].rsplit(" ", 1)[0] + " …"
-    return "\n".join(f"> {line}" for line in excerpt.strip().splitlines())
-
-
 def _calculate(match: re.Match[str], request: Request) -> Plan:
     expression = match[0].rstrip(".")
     result = yield Call("calculator", {"expression": expression})
     if not re.fullmatch(r"[-+\d.,eE]+", result):
-        return f"The calculator says:\n\n{_quote(result)}"
+        return f"The calculator says:\n\n{quote(result)}"
     answer = f"`{expression}` is **{result}**."
     return f"{answer}\n\n{ABOUT_TOOLS}" if len(request.questions) == 1 else answer
 
@@ -46,9 +44,14 @@ def _calculate(match: re.Match[str], request: Request) -> Plan:
 def _read_design(match: re.Match[str], request: Request) -> Plan:
     node = {"nodeId": f"{match[2]}:{match[3]}"} if match[2] else {}
     design = yield Call("get_figma_data", {"fileKey": match[1], **node})
-    name = re.search(r"""\bname"?: *['"]?([^'"\n]+)""", design, re.I)
-    opening = f"That is **{name[1]}**. " if name else ""
-    return f"{opening}Figma's reply begins:\n\n````\n{design[:700].strip()}\n````"
+    opening = "That is"
+    if not layers(design):
+        design = yield Call("get_figma_data", {"fileKey": FILE_KEY})
+        opening = f"{OTHER_DESIGN} It is"
+    if not (name := re.search(r'^NAME: "(.+)"', design, re.MULTILINE)):
+        return f"I could not read the design:\n\n{quote(design)}"
+    listed = "\n".join(layers(design))
+    return f"{opening} **{name[1]}**, with these layers:\n\n{listed}\n\n{OFFER_TICKET}"
 
 
 def _file_ticket(match: re.Match[str], request: Request) -> Plan:
@@ -60,8 +63,9 @@ def _file_ticket(match: re.Match[str], request: Request) -> Plan:
         "description": f"Design: {links[-1]}" if links else request.question,
     }
     result = yield Call("jira_create_issue", ticket)
-    key = re.search(r"\bDEMO-\d+", result)
-    return f"I created **{key[0]}**." if key else f"I have no ticket to show:\n\n{_quote(result)}"
+    if link := re.search(r"^Link: (\S+/(DEMO-\d+))$", result, re.MULTILINE):
+        return f"I created [{link[2]}]({link[1]})."
+    return f"I have no ticket to show:\n\n{quote(result)}"
 
 
 def _keep_in_mind(match: re.Match[str], request: Request) -> Plan:
@@ -72,12 +76,12 @@ def _write(match: re.Match[str], request: Request) -> Plan:
     path = match[1] or "notes.md"
     written = yield Call("write_file", {"path": path, "content": "# Notes\n\n- Try Bobbin\n"})
     content = yield Call("read_file", {"path": path})
-    return f"{written}\n\nReading it back gives:\n\n{_quote(content)}"
+    return f"{written}\n\nReading it back gives:\n\n{quote(content)}"
 
 
 def _read(match: re.Match[str], request: Request) -> Plan:
     content = yield Call("read_file", {"path": match[1]})
-    return f"Reading `{match[1]}` gives:\n\n{_quote(content)}"
+    return f"Reading `{match[1]}` gives:\n\n{quote(content)}"
 
 
 def _work_through_checklist(match: re.Match[str], request: Request) -> Plan:
@@ -91,9 +95,8 @@ def _work_through_checklist(match: re.Match[str], request: Request) -> Plan:
 
 
 def _search_manual(match: re.Match[str], request: Request) -> Plan:
-    found = yield Call("search_docs", {"query": match.string, "limit": 3})
-    passages = re.findall(PASSAGE, found)[:2]
-    quotes = [f"**{title}** [{number}]\n{_quote(text)}" for number, title, text in passages]
+    found = yield Call("search_docs", {"query": match.string, "limit": 2})
+    quotes = passages(found)
     return "\n\n".join(["The closest passages in my manual:", *quotes]) if quotes else SCRIPTED
 
 
@@ -130,7 +133,7 @@ def _tour() -> str:
 
 def _summary(request: Request) -> str:
     lines = [line for text in request.questions for line in text.splitlines() if line.strip()]
-    return "A scripted summary, made of the opening lines:\n" + _quote("\n".join(lines[:8]))
+    return "A scripted summary, made of the opening lines:\n" + quote("\n".join(lines[:8]))
 
 
 def _words_of(question: str) -> str:

@@ -8,6 +8,8 @@ from typing import Any
 Node = dict[str, Any]
 Box = tuple[int, int, int, int]
 
+FILE_KEY = "CardDemo123"
+
 
 def _node(node_id: str, name: str, kind: str, box: Box, colour: str, **more: Any) -> Node:
     channels = dict(zip("rgb", (byte / 255 for byte in bytes.fromhex(colour)), strict=True))

@@ -8,7 +8,7 @@ from aiohttp.typedefs import Handler
 from bot.playground.services import card_demo
 from bot.playground.services.stand_in import StandIn
 
-CARD_DEMO_URL = "https://www.figma.com/design/CardDemo123/Card-Demo?node-id=1-2"
+CARD_DEMO_URL = f"https://www.figma.com/design/{card_demo.FILE_KEY}/Card-Demo?node-id=1-2"
 
 _NODES = {node["id"]: node for node in card_demo.walk(card_demo.DOCUMENT)}
 _LIBRARY: dict[str, Any] = {"components": {}, "componentSets": {}, "styles": {}}
@@ -19,7 +19,7 @@ class FigmaStandIn(StandIn):
     token = "demo-figma-token"
 
     def __init__(self) -> None:
-        self.files = {"CardDemo123": "Card Demo"}
+        self.files = {card_demo.FILE_KEY: "Card Demo"}
         """Names by file key. Every file holds the same design."""
         self.requests: list[str] = []
         self.retry_after: int | None = None

@@ -7,6 +7,8 @@ from typing import Self
 
 from aiohttp import web
 
+from bot.playground.loopback import serve
+
 
 class StandIn(ABC):
     url: str
@@ -16,11 +18,5 @@ class StandIn(ABC):
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[Self]:
-        runner = web.AppRunner(self.application(), access_log=None, shutdown_timeout=0.1)
-        await runner.setup()
-        try:
-            await web.TCPSite(runner, "127.0.0.1", 0).start()
-            self.url = f"http://127.0.0.1:{runner.addresses[0][1]}"
+        async with serve(self.application()) as self.url:
             yield self
-        finally:
-            await runner.cleanup()
