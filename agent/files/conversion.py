@@ -27,6 +27,8 @@ _KINDS = {
     for suffix in suffixes.split()
 }
 _SAVE_AS = {".doc": ".docx", ".odt": ".docx", ".ppt": ".pptx", ".odp": ".pptx", ".heic": ".jpg"}
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+_MOST_CHAOS = 0.2
 _STRAY_NULS = 5
 _WEB_PAGE = re.compile(rb"\s*<(!doctype html|html)", re.IGNORECASE)
 
@@ -151,10 +153,14 @@ def _decode(data: bytes) -> str:
     from charset_normalizer import from_bytes
 
     # Among all code pages a guess is often wrong, and nobody would be told.
-    best = from_bytes(data, cp_isolation=["utf_8", "utf_16", "utf_32", "cp1252"]).best()
-    if best is None or str(best).count("\0", 0, 1000) > _STRAY_NULS:
+    readings = from_bytes(data, threshold=1, cp_isolation=_ENCODINGS, preemptive_behaviour=False)
+    # The library ranks by how much a reading looks like prose, and so would garble code.
+    fitting = [each for each in readings if each.bom or each.encoding == "utf_8"] or [
+        each for each in readings if each.chaos < _MOST_CHAOS
+    ]
+    if not fitting or str(fitting[0]).count("\0", 0, 1000) > _STRAY_NULS:
         raise Unreadable("it is neither a document that Bobbin reads nor text in UTF-8")
-    return str(best).replace("\0", "\ufffd").replace("\r\n", "\n").replace("\r", "\n")
+    return str(fitting[0]).replace("\0", "\ufffd").replace("\r\n", "\n").replace("\r", "\n")
 
 
 def _suffix(name: str) -> str:

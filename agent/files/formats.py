@@ -83,6 +83,7 @@ def html(data: bytes | str) -> Iterator[str]:
         escape_asterisks=False,
         escape_underscores=False,
         table_infer_header=True,
+        sup_symbol="<sup>",  # or 10³ would read as 103
     ).convert_soup(page)
 
 

@@ -9,7 +9,7 @@ from PIL import Image
 
 from agent.database import OwnershipLost
 from agent.files.attachments import SIZE_LIMIT, keep_attachments
-from agent.files.conversion import Converter, Unreadable
+from agent.files.conversion import Converter, Unreadable, to_text
 from agent.tool import RESULT_CAP
 from agent.turn import Attachment, Message
 from tests.files import samples
@@ -75,13 +75,16 @@ async def test_a_table_reads_the_same_however_it_was_saved(files, call, encoding
 
 @pytest.mark.parametrize(
     "text",
-    ["\x1b[31mFAIL\x1b[0m ✗ é\n" * 50, "ÀÉÎ→∑§¶ 🎉🎉 ÿÿÿ", "日本語", "x", "{}[]<>;;;" * 99, "é"],
-    ids=range(6),
+    [
+        *("\x1b[31mFAIL\x1b[0m ✗ é\n" * 50, "ÀÉÎ→∑§¶ 🎉🎉 ÿÿÿ", "日本語", "x", "{}[]<>;;;" * 99),
+        *("é", "    '🇲🇶': 4,", "# coding: cp1252\nname = 'Café'"),
+        *("        #   None    8≤M≤15  M", "£5,£6\n£7,£8\n"),
+    ],
+    ids=range(10),
 )
-async def test_odd_looking_utf8_is_taken_as_it_is(files, call, text):
-    await attach(files, ("build.log", text.encode()))
-
-    assert (await call("read_file", path="build.log")).text == text
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+async def test_odd_looking_unicode_is_taken_as_it_is(text, encoding):
+    assert await to_text("build.log", text.encode(encoding)) == text
 
 
 async def test_a_stray_nul_does_not_make_a_log_unreadable(files, call):
@@ -245,6 +248,11 @@ async def test_a_sheet_that_would_fill_the_memory_costs_only_itself():
         with pytest.raises(Unreadable, match="too much memory"):
             await converter.text("sparse.xlsx", samples.saved(book))
         assert await converter.text("next.html", b"<p>Next</p>") == "Next"
+
+
+async def test_a_superscript_does_not_join_its_number():
+    async with Converter() as converter:
+        assert await converter.text("a.html", b"<p>10<sup>3</sup></p>") == "10<sup>3</sup>"
 
 
 async def test_the_converter_gets_no_secrets(monkeypatch):

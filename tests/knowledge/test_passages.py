@@ -10,7 +10,7 @@ seeded = settings(derandomize=True, database=None, deadline=None)
 
 def test_passages_follow_headings():
     text = (
-        "---\ntitle: Guide\n---\nIntro\n\n# Setup\n\n## [Linux](x.md) `apt`\n\n"
+        "--- \ntitle: Guide\n--- \nIntro\n\n# Setup\n\n## [Linux](x.md) `apt`\n\n"
         "```sh\n# not a heading\n```\n\n## Windows\n\nUse\n===\n\nRun it."
     )
 
