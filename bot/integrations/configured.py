@@ -13,7 +13,10 @@ from bot.integrations.installs import network_variables
 from bot.integrations.mcp_config import McpConfigError, ServerEntry, is_web_address, read_mcp_config
 
 _VARIABLE = re.compile(r"\$\{(?:env:)?(?P<name>[^{}]*?)(?::-(?P<default>[^{}]*))?\}")
-_SECRET_NAME = re.compile(r"key|token|secret|pass|auth|credential|cookie|(^|_)pat$", re.IGNORECASE)
+_SECRET_NAME = re.compile(
+    r"(?<!project_)(?<!space_)key|token|secret|pass|auth(?!or(?!i[sz]))|credential|cookie|(^|_)pat$",
+    re.IGNORECASE,
+)
 _URL_PASSWORD = re.compile(r"://[^/:@\s]*:([^/@\s]+)@")
 SHORTEST_SECRET = 8
 """Hiding a shorter value, such as `true`, would garble results."""

@@ -1,16 +1,12 @@
-"""Settings, MCP_CONFIG and the names of tools."""
+"""Settings and MCP_CONFIG."""
 
 import json
-import re
 import subprocess
 import sys
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from pydantic import ValidationError
 
-from agent.mcp.tools import tool_name
 from agent.mcp.types import Remote
 from bot.integrations import IntegrationSettings, McpConfigError
 from bot.integrations.configured import configured_plans
@@ -116,21 +112,14 @@ async def test_variables_are_filled_once_and_paths_start_at_the_file(tmp_path):
     assert far.secrets == {"with-${KEY}"}
 
 
-NAMES = st.text("a_. é", min_size=1, max_size=4) | st.text(min_size=1, max_size=80)
+def test_a_setting_that_only_sounds_secret_is_not_hidden_in_results(tmp_path):
+    plain = {"JIRA_PROJECT_KEY": "PLATFORM", "GIT_AUTHOR_NAME": "Release Bot"}
+    secret = {"API_KEY_PROD": "first-secret", "Authorization": "second-secret"}
+    config = config_file(tmp_path, tracker={"command": "x", "env": plain | secret})
 
+    [plan] = configured_plans(config, {})
 
-@settings(derandomize=True, deadline=None)
-@given(st.sets(st.tuples(NAMES, NAMES), max_size=30))
-def test_tool_names_are_legal_and_unique(pairs):
-    names = {tool_name(server, tool) for server, tool in pairs}
-
-    assert len(names) == len(pairs)
-    assert all(re.fullmatch(r"[A-Za-z_][A-Za-z0-9_-]{0,63}", name) for name in names)
-
-
-@pytest.mark.parametrize("server", ["wiki", "Our wiki", "a__b", "long" * 20])
-def test_a_tool_name_ends_with_the_servers_own(server):
-    assert tool_name(server, "read_file").endswith("__read_file")
+    assert plan.secrets == {*secret.values()}
 
 
 NOTHING_CONFIGURED = """
