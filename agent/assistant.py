@@ -13,11 +13,12 @@ from langchain_core.messages.ai import add_ai_message_chunks
 from agent.config import read_prompt
 from agent.database import storable
 from agent.endings import footer, is_out_of_steps, needs_reminder
-from agent.events import TextAdded, TextReset, TokensUsed
+from agent.events import TextAdded, TextReset
 from agent.prompt import build_prompt, prompt_tokens
 from agent.run import Run, TurnFailed
 from agent.state import Call, Exchange, Result, Step, Update, Working
 from agent.tool import Tool
+from agent.usage import usage_of
 from gateway_client import is_restart
 
 _MAX_BROKEN_STEPS = 3
@@ -47,12 +48,7 @@ async def ask_model(state: Working, run: Run) -> Update:
     _give_up_on_broken_calls(exchange.steps)
     if step.calls or (needs_reminder(exchange) and not out_of_steps):
         return {"current": exchange}
-    return {"current": _conclude(run, exchange, reply, out_of_steps)}
-
-
-def usage_of(reply: AIMessage) -> TokensUsed | None:
-    usage = reply.usage_metadata
-    return TokensUsed(usage["input_tokens"], usage["output_tokens"]) if usage else None
+    return {"current": _conclude(run, {**state, "current": exchange}, reply, out_of_steps)}
 
 
 class _Speech:
@@ -139,8 +135,9 @@ def _give_up_on_broken_calls(steps: Sequence[Step]) -> None:
         )
 
 
-def _conclude(run: Run, exchange: Exchange, reply: AIMessage, out_of_steps: bool) -> Exchange:
-    ending = footer(exchange, reply.response_metadata.get("finish_reason", ""), out_of_steps)
+def _conclude(run: Run, state: Working, reply: AIMessage, out_of_steps: bool) -> Exchange:
+    exchange = state["current"]
+    ending = footer(state, reply.response_metadata.get("finish_reason", ""), out_of_steps)
     if ending:
         run.emit(TextAdded(ending))
     elif not exchange.answer:

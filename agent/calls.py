@@ -10,7 +10,7 @@ import structlog
 from langgraph.types import interrupt
 
 from agent.approvals import Permit, Verdict, judge, label_of
-from agent.citations import given_urls, number_sources
+from agent.citations import given_urls, number_sources, retrieved
 from agent.database import storable
 from agent.events import ApprovalNeeded
 from agent.ledger import Entry
@@ -28,6 +28,8 @@ from agent.tool import OutcomeUnknown, Source, Tool, ToolContext, ToolError, Too
 
 _GROUPS_WITH_STATE = {"files", "memory", "checklist"}
 
+_Judged = list[tuple[Call, Verdict]]
+
 log = structlog.get_logger()
 
 
@@ -35,11 +37,11 @@ async def run_tools(state: Working, run: Run) -> Update:
     batch = _Batch(state, run)
     await batch.replay()
     while verdicts := batch.judge():
-        decided = [each for each in verdicts if not isinstance(each[1], ApprovalNeeded)]
-        if not decided:
+        lanes = batch.lanes(verdicts)
+        if all(isinstance(lane[0][1], ApprovalNeeded) for lane in lanes):
             # Nothing is passed back in: the next run finds the answer in `Turn.decisions`.
             interrupt(verdicts[0][1])
-        await batch.settle(decided)
+        await batch.settle(lanes)
     return {"current": batch.exchange}
 
 
@@ -57,7 +59,7 @@ class _Batch:
         self._conversation = exchanges(state)
         self._calls = [call for call in self._asked.steps[-1].calls if not call.result]
         self._tools = run.tools(self._asked)
-        self._citations = self.exchange.citations
+        self._citations = [*retrieved(state["history"].recent), *self.exchange.citations]
         urls = frozenset([*state["history"].summary.urls, *given_urls(self._conversation)])
         self._context = ToolContext(run.turn, run.database, urls, self._asked.has_read_outside)
 
@@ -74,18 +76,21 @@ class _Batch:
             elif entry.lost_attempts:
                 replay_lost_attempts(self._run, call, entry.lost_attempts, self._doing(call))
 
-    def judge(self) -> list[tuple[Call, Verdict]]:
+    def judge(self) -> _Judged:
         """A verdict on each call that has no result yet."""
         return [(call, self._judge(call)) for call in self._calls if not self._entry(call).result]
 
-    async def settle(self, decided: Sequence[tuple[Call, Verdict]]) -> None:
-        """Calls run side by side, except that those which could collide keep their order."""
+    def lanes(self, verdicts: _Judged) -> list[_Judged]:
+        """Calls that could collide share a lane, in which they keep their order."""
         lanes = defaultdict(list)
-        for call, verdict in decided:
-            lanes[_lane(call, verdict)].append((call, verdict))
+        for call, verdict in verdicts:
+            lanes[self._lane(call, verdict)].append((call, verdict))
+        return list(lanes.values())
+
+    async def settle(self, lanes: Sequence[_Judged]) -> None:
         try:
             async with asyncio.TaskGroup() as group:
-                for lane in lanes.values():
+                for lane in lanes:
                     group.create_task(self._settle_in_order(lane))
         except ExceptionGroup as errors:
             raise errors.exceptions[0] from None
@@ -94,10 +99,20 @@ class _Batch:
         tool, lost = self._tools.get(call.name), self._entry(call).lost_attempts
         return judge(self._run, call, tool, self._context, lost, self._conversation)
 
-    async def _settle_in_order(self, lane: Sequence[tuple[Call, Verdict]]) -> None:
+    def _lane(self, call: Call, verdict: Verdict) -> str:
+        if isinstance(verdict, Result):
+            return call.id
+        if (group := self._tools[call.name].group) in _GROUPS_WITH_STATE:
+            return group
+        return "writes" if isinstance(verdict, ApprovalNeeded) or verdict.is_write else call.id
+
+    async def _settle_in_order(self, lane: _Judged) -> None:
+        """Stops at a call that needs a person: for approval, or after an unknown outcome."""
         for call, verdict in lane:
             if not isinstance(verdict, ApprovalNeeded):
                 await self._settle(call, verdict)
+            if not self._entry(call).result:
+                return
 
     async def _settle(self, call: Call, verdict: Permit | Result) -> None:
         attempt, doing = self._entry(call).lost_attempts, self._doing(call)
@@ -142,6 +157,7 @@ class _Batch:
             shared_files=tuple(returned.shared_files),
             checklist=returned.checklist,
             specialist=returned.specialist,
+            usage=returned.usage,
         )
 
     async def _record(self, call: Call, entry: Entry) -> None:
@@ -164,14 +180,6 @@ async def _call(tool: Tool, call: Call, context: ToolContext) -> ToolResult:
         if (task := asyncio.current_task()) and task.cancelling():
             raise
         raise OutcomeUnknown("The call was cut off from inside the tool.") from error
-
-
-def _lane(call: Call, verdict: Verdict) -> str:
-    if not isinstance(verdict, Permit):
-        return call.id
-    if verdict.tool.group in _GROUPS_WITH_STATE:
-        return verdict.tool.group
-    return "writes" if verdict.is_write else call.id
 
 
 def _changed_nothing(error: Exception) -> bool:

@@ -8,15 +8,19 @@ from agent.state import Citation, Exchange
 from agent.tool import Source
 
 _CODE = re.compile(r"```.*?```|`[^`\n]*`", re.DOTALL)
-_MARK = re.compile(r"\[\^?(\d{1,4}(?:\s*[,;–-]\s*\d{1,4})*)\]")
+_MARK = re.compile(r"\[\^?(\d{1,6}(?:\s*[,;–-]\s*\d{1,6})*)\]")
 _RANGE = re.compile(r"(\d+)(?:\s*[–-]\s*(\d+))?")
 _URL = re.compile(r"https?://[^\s<>\"`|\]]+", re.IGNORECASE)
 _MARKDOWN = re.compile(r"[\\`*\[\]<>~|]|(?<!\w)_|_(?!\w)")
 _TITLE_LENGTH = 200
 
 
+def retrieved(exchanges: Iterable[Exchange]) -> list[Citation]:
+    return [citation for exchange in exchanges for citation in exchange.citations]
+
+
 def number_sources(sources: Sequence[Source], known: Sequence[Citation]) -> tuple[Citation, ...]:
-    """A source that the turn has already met keeps its number."""
+    """Numbers run on from turn to turn, because the model still sees the earlier ones."""
     numbers = {(each.title, each.url): each.number for each in known}
     citations = []
     for source in sources:
@@ -33,16 +37,16 @@ def bullets(citations: Sequence[Citation], texts: Sequence[str]) -> str:
     )
 
 
-def source_list(answer: str, retrieved: Sequence[Citation]) -> str:
+def source_list(answer: str, known: Sequence[Citation]) -> str:
     """The sources that the answer cites by number or by address, in Markdown."""
-    if not retrieved:
+    if not known:
         return ""
     marks = _MARK.findall(_CODE.sub("", answer))
     ranges = [(int(a), int(b or a)) for mark in marks for a, b in _RANGE.findall(mark)]
     urls = set(urls_in(answer))
     cited = {
         each.number: each
-        for each in retrieved
+        for each in known
         if each.url in urls or any(first <= each.number <= last for first, last in ranges)
     }
     lines = [f"- [{number}] {_link(cited[number])}" for number in sorted(cited)]

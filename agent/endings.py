@@ -3,9 +3,9 @@
 from dataclasses import replace
 from itertools import takewhile
 
-from agent.citations import literal, source_list
+from agent.citations import literal, retrieved, source_list
 from agent.config import read_prompt
-from agent.state import Exchange, Step, Update, Working
+from agent.state import Exchange, Step, Update, Working, exchanges
 
 _MAX_REMINDERS = 3
 _STEPS_PER_ITEM = 2
@@ -35,14 +35,15 @@ def remind(state: Working) -> Update:
     return {"current": replace(exchange, steps=(*exchange.steps[:-1], step))}
 
 
-def footer(exchange: Exchange, finish_reason: str, out_of_steps: bool) -> str:
+def footer(state: Working, finish_reason: str, out_of_steps: bool) -> str:
+    exchange = state["current"]
     answer = exchange.answer
     parts = [
         _CUT_SHORT.get(finish_reason, ""),
         _OUT_OF_STEPS if out_of_steps else "",
         _left_undone(exchange),
         *(f"_I couldn't read {literal(problem)}._" for problem in exchange.unreadable),
-        source_list(answer, exchange.citations),
+        source_list(answer, retrieved(exchanges(state))),
     ]
     text = "\n\n".join(filter(None, parts))
     return f"{_close_fence(answer)}\n\n{text}" if answer and text else text

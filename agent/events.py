@@ -73,7 +73,7 @@ class ChecklistChanged:
 
 @dataclass(frozen=True)
 class TokensUsed:
-    """The usage of one model call."""
+    """The usage of one model call, or of all that went into a summary."""
 
     input: int
     output: int

@@ -18,7 +18,8 @@ from agent.tools.checklist import describe
 STOPPED = "[This answer was stopped before it was finished.]"
 
 _UNANSWERED = "[This question got no complete answer.]"
-_MAX_IMAGES = 8
+_MAX_IMAGES = 10
+"""As many as one Slack message holds."""
 _QUESTIONS_WITH_IMAGES = 3
 _SHORTEST_RESULT = 200
 
@@ -128,16 +129,19 @@ async def _load_images(run: Run, shown: Sequence[Exchange]) -> dict[Image, dict[
     return {
         image: {"type": "image", "mime_type": image.type, "base64": b64encode(data).decode()}
         for image in images[-_MAX_IMAGES:]
-        if (data := await run.files.read(image.name))
+        if (data := await run.files.image(image.name))
     }
 
 
 def _opening(exchange: Exchange, pictures: dict[Image, dict[str, Any]]) -> BaseMessage:
     if exchange.role == "assistant":
         return AIMessage(exchange.text)
+    text = said(exchange)
+    if unseen := ", ".join(image.name for image in exchange.images if image not in pictures):
+        text += f"\n\n[You can no longer see {unseen}. To look again, ask for a new copy.]"
     if blocks := [pictures[image] for image in exchange.images if image in pictures]:
-        return HumanMessage([{"type": "text", "text": said(exchange)}, *blocks])
-    return HumanMessage(said(exchange))
+        return HumanMessage([{"type": "text", "text": text}, *blocks])
+    return HumanMessage(text)
 
 
 def _step_messages(step: Step) -> Iterator[BaseMessage]:

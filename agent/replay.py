@@ -69,6 +69,8 @@ async def announce_result(run: Run, call: Call, result: Result, is_replay: bool 
     for name in result.shared_files:
         if (data := await run.files.read(name)) is not None:
             run.emit(FileShared(call_id, name, data))
+    if result.usage:
+        run.emit(replace(result.usage, is_replay=is_replay))
     if result.checklist:
         run.emit(ChecklistChanged(result.checklist))
     if result.specialist:

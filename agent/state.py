@@ -33,6 +33,7 @@ class Result:
     shared_files: tuple[str, ...] = ()
     checklist: Checklist | None = None
     specialist: str | None = None
+    usage: TokensUsed | None = None
 
 
 @dataclass(frozen=True)
@@ -145,10 +146,6 @@ class History:
     summary: Summary = Summary()
     folded_through: int = 0
     """Exchanges up to this number have left `recent` for the archive."""
-
-    @property
-    def is_summary_behind(self) -> bool:
-        return self.summary.through < self.folded_through
 
 
 class State(TypedDict):

@@ -5,10 +5,9 @@ from dataclasses import dataclass, field, replace
 
 import structlog
 from langchain_core.exceptions import ContextOverflowError
-from langchain_core.messages import HumanMessage, SystemMessage
+from langchain_core.messages import AIMessage, HumanMessage, SystemMessage
 
 from agent.archive import Archive
-from agent.assistant import usage_of
 from agent.citations import given_urls
 from agent.config import read_prompt
 from agent.database import storable
@@ -17,6 +16,7 @@ from agent.prompt import ending_note, said
 from agent.run import WORKER_ERRORS, Run, TurnFailed, loggable
 from agent.sizes import BYTES_PER_TOKEN, cut, newest_within, tokens
 from agent.state import Exchange, History, Summary, Update, Working
+from agent.usage import usage_of
 from gateway_client import GatewayChatModel
 
 _MAX_WORDS = 500
@@ -46,13 +46,11 @@ class Summariser:
     archive: Archive
     batch_tokens: int
     """How much is summarised in one call."""
-    _used: list[TokensUsed] = field(default_factory=list)
+    _replies: list[AIMessage] = field(default_factory=list)
 
     @property
     def usage(self) -> TokensUsed | None:
-        if not self._used:
-            return None
-        return TokensUsed(sum(u.input for u in self._used), sum(u.output for u in self._used))
+        return usage_of(*self._replies)
 
     async def fold(self, history: History, keep: int | None) -> AsyncIterator[History]:
         """Fold all but the newest `keep` tokens; with None, just bring the summary up to date.
@@ -94,7 +92,7 @@ class Summariser:
         parts = [f"Summary so far:\n{so_far or '(none)'}", "New messages:", *transcripts]
         instructions = SystemMessage(read_prompt("summary").format(words=words))
         reply = await self.model.ainvoke([instructions, HumanMessage("\n\n".join(parts))])
-        self._used += filter(None, [usage_of(reply)])
+        self._replies.append(reply)
         if not (text := storable(reply.text).strip()):
             raise TurnFailed("The model gave an empty summary.")
         return cut(text, words * _CHARACTERS_PER_WORD)

@@ -5,10 +5,10 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, get_type_hints
 
-from pydantic import ValidationError, create_model
+from pydantic import BaseModel, ValidationError, create_model
 
 from agent.database import Database
-from agent.events import ChecklistItem
+from agent.events import ChecklistItem, TokensUsed
 from agent.turn import Turn
 
 Arguments = dict[str, Any]
@@ -46,6 +46,8 @@ class ToolResult:
     """Replaces the turn's checklist."""
     specialist: str | None = None
     """Who takes the turn over."""
+    usage: TokensUsed | None = None
+    """What the tool's own calls of the model cost."""
 
 
 @dataclass(frozen=True)
@@ -96,18 +98,15 @@ def tool(
     """
 
     def decorate(function: ToolFunction) -> Tool:
+        if not inspect.iscoroutinefunction(function):
+            raise TypeError(f"{function.__name__} must be an `async def`")
         signature = inspect.signature(function).parameters
-        hints = get_type_hints(function, include_extras=True)
-        fields: dict[str, Any] = {
-            name: (hints[name], ... if given.default is given.empty else given.default)
-            for name, given in signature.items()
-            if name != "context"
-        }
-        schema = create_model(function.__name__, **fields)
+        schema = _schema(function)
 
         async def run(arguments: Arguments, context: ToolContext) -> ToolResult:
             try:
-                values = dict(schema.model_validate(arguments))
+                # An invented argument, such as `append`, would otherwise seem to have been obeyed.
+                values = dict(schema.model_validate(arguments, extra="forbid"))
             except ValidationError as error:
                 raise ToolError(_name_problems(error)) from error
             if "context" in signature:
@@ -141,6 +140,18 @@ def label(template: str) -> Callable[[Arguments], str]:
 class _Blanks(dict[str, Any]):
     def __missing__(self, key: str) -> str:
         return ""
+
+
+def _schema(function: ToolFunction) -> type[BaseModel]:
+    hints = get_type_hints(function, include_extras=True)
+    fields: dict[str, Any] = {}
+    for name, given in inspect.signature(function).parameters.items():
+        if name == "context":
+            continue
+        if name not in hints:
+            raise TypeError(f"{function.__name__} needs a type for {name}, such as `{name}: str`")
+        fields[name] = hints[name], ... if given.default is given.empty else given.default
+    return create_model(function.__name__, **fields)
 
 
 def _name_problems(error: ValidationError) -> str:

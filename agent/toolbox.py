@@ -7,11 +7,12 @@ from fnmatch import fnmatchcase
 from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
 
+import psycopg
 import structlog
 
 from agent.config import AgentConfig, Policy
 from agent.state import Exchange
-from agent.tool import Tool
+from agent.tool import Arguments, OutcomeUnknown, Tool, ToolContext, ToolResult
 from agent.tools.checklist import complete_checklist_item, set_checklist
 from agent.tools.hand_off import hand_off_tool
 from agent.tools.memory import forget, remember
@@ -33,9 +34,8 @@ class Toolbox:
         self._outside = outside
         self._config = config
         hand_off = hand_off_tool(config.all_specialists)
-        built_in = [remember, forget, set_checklist, complete_checklist_item, hand_off]
-        team = [each for path in config.tools.files for each in load_tools(path)]
-        self._own = {each.name: each for each in (*built_in, *team)}
+        self._built_in = [remember, forget, set_checklist, complete_checklist_item, hand_off]
+        self._team = {each.name: each for path in config.tools.files for each in load_tools(path)}
 
     def usable(self, exchange: Exchange, channel: str | None) -> dict[str, Tool]:
         """The tools that the turn's specialist may call in this channel."""
@@ -65,12 +65,10 @@ class Toolbox:
         return next((each for each in _STRICTEST_FIRST if each in matching), rules.get("*"))
 
     def _all(self) -> Iterable[Tool]:
-        tools = dict(self._own)
-        for each in self._outside():
-            replacement = tools.setdefault(each.name, each)
-            if each.group and not replacement.group:
-                # Limits and specialists that name the group go on covering the replacement.
-                tools[each.name] = replace(replacement, group=each.group)
+        tools = dict(self._team)
+        for each in (*self._built_in, *self._outside()):
+            if (first := tools.setdefault(each.name, each)) is not each:
+                tools[each.name] = _standing_in(first, each)
         return tools.values()
 
 
@@ -85,8 +83,26 @@ def load_tools(path: Path) -> list[Tool]:
     except Exception as error:
         raise ToolFileError(f"The tool file {path} failed to load: {error!r}") from error
     if tools := [value for value in vars(module).values() if isinstance(value, Tool)]:
-        return tools
+        return list(map(_with_own_outages, tools))
     raise ToolFileError(f"{path} defines no tool. Put @tool(...) on an async function.")
+
+
+def _standing_in(tool: Tool, original: Tool) -> Tool:
+    """Limits, specialists and the guard on memory go on covering a replacement."""
+    reads_outside = tool.reads_outside or original.reads_outside
+    return replace(tool, group=tool.group or original.group, reads_outside=reads_outside)
+
+
+def _with_own_outages(tool: Tool) -> Tool:
+    """A team's database raises what Bobbin's does, for which a worker would rerun the turn."""
+
+    async def run(arguments: Arguments, context: ToolContext) -> ToolResult:
+        try:
+            return await tool.run(arguments, context)
+        except psycopg.OperationalError as error:
+            raise OutcomeUnknown(f"The tool's database failed ({type(error).__name__}).") from error
+
+    return replace(tool, run=run)
 
 
 def _is_named(tool: Tool, names: Iterable[str]) -> bool:

@@ -54,8 +54,7 @@ def legal_name(name: str) -> str:
     if _LEGAL_NAME.fullmatch(name):
         return name
     stem = re.sub(r"[^A-Za-z0-9_-]", "_", name)[-50:]
-    prefix = "" if stem[:1].isalpha() else "tool_"
-    return f"{prefix}{stem}_{zlib.crc32(ascii(name).encode()):08x}"
+    return f"tool_{zlib.crc32(ascii(name).encode()):08x}_{stem}"
 
 
 def placeholder(name: str) -> Json:

@@ -22,7 +22,7 @@ class Kept:
     note: str
     """For the prompt: the start of the content and how to read on, or why it is unreadable."""
     image_type: str | None = None
-    """Set for an image to show to the model. `ConversationFiles.read` gives it, ready to send."""
+    """Set for an image to show to the model. `ConversationFiles.image` gives it, ready to send."""
     problem: str = ""
     """Why it is unreadable."""
 

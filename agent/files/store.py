@@ -55,6 +55,15 @@ class ConversationFiles:
         rows = await self._query(query, name=storable(name))
         return rows[0]["data"] if rows else None
 
+    async def image(self, name: str) -> bytes | None:
+        """An attached image as it arrived, whatever was written over it since."""
+        rows = await self._query(
+            """SELECT data FROM conversation_files
+            WHERE conversation = %(conversation)s AND name = %(name)s AND image_type IS NOT NULL""",
+            name=name,
+        )
+        return rows[0]["data"] if rows else None
+
     async def erase(self, sources: Collection[str]) -> None:
         """Drop what these messages brought, and every later version, which may repeat it."""
         await self._query(

@@ -3,9 +3,11 @@
 import asyncio
 
 from langchain_core.language_models import BaseChatModel
-from langchain_core.messages import HumanMessage, SystemMessage
+from langchain_core.messages import AIMessage, HumanMessage, SystemMessage
 
+from agent.events import TokensUsed
 from agent.knowledge.passages import pieces
+from agent.usage import usage_of
 
 PART_LENGTH = 24_000
 CALLS_AT_ONCE = 4
@@ -17,25 +19,30 @@ _INSTRUCTIONS = (
 )
 
 
-async def condense(model: BaseChatModel, text: str, length: int) -> str:
+async def condense(model: BaseChatModel, text: str, length: int) -> tuple[str, TokensUsed | None]:
     """`text` itself if it is no longer than `length`, or else summaries that cover all of it."""
+    replies: list[AIMessage] = []
     while len(text) > length:
         parts = list(pieces(text, PART_LENGTH))
         share = min(max(length // len(parts) - 2, 1500), length)
-        text = "\n\n".join(await _summarise_all(model, parts, share))
-    return text
+        summaries = await _summarise_all(model, parts, share)
+        replies += summaries
+        # However wordy the model is, each round at least halves the text.
+        pairs = zip(parts, summaries, strict=True)
+        text = "\n\n".join(summary.text[: len(part) // 2] for part, summary in pairs)
+    return text, usage_of(*replies)
 
 
-async def _summarise_all(model: BaseChatModel, parts: list[str], share: int) -> list[str]:
+async def _summarise_all(model: BaseChatModel, parts: list[str], share: int) -> list[AIMessage]:
     slots = asyncio.Semaphore(CALLS_AT_ONCE)
     instructions = SystemMessage(_INSTRUCTIONS.format(words=min(share // 10, 500)))
 
-    async def summarise(part: str) -> str:
+    async def summarise(part: str) -> AIMessage:
         async with slots:
-            # The tag keeps these words out of the answer that LangGraph is streaming.
-            reply = await model.ainvoke([instructions, HumanMessage(part)], {"tags": ["nostream"]})
-        # However wordy the model is, each round at least halves the text.
-        return reply.text[: len(part) // 2]
+            reply = await model.ainvoke([instructions, HumanMessage(part)])
+        if not reply.text.strip():
+            raise ValueError("The model gave an empty summary.")
+        return reply
 
     async with asyncio.TaskGroup() as group:
         summaries = [group.create_task(summarise(part)) for part in parts]

@@ -10,10 +10,6 @@ from agent.mcp.server import RECONNECT_WAIT, Server
 from agent.mcp.types import Image, Listing, Reply
 from agent.tool import Arguments, OutcomeUnknown, Tool, ToolContext, ToolError, ToolResult
 
-LONGEST_NAME = 64
-_PLAIN_SERVER = re.compile(r"[A-Za-z][A-Za-z0-9-]*(_[A-Za-z0-9-]+)*")
-_ILLEGAL = re.compile(r"[^A-Za-z0-9_-]")
-
 
 def server_tool(server: Server, listing: Listing) -> Tool:
     group = server.plan.name
@@ -26,7 +22,7 @@ def server_tool(server: Server, listing: Listing) -> Tool:
         return ToolResult("\n".join([reply.text, *notes]).strip() or "Done.", shared_files=names)
 
     return Tool(
-        name=tool_name(group, listing.name),
+        name=f"{group}__{listing.name}",
         description=listing.description or title,
         parameters=listing.parameters,
         run=run,
@@ -38,15 +34,6 @@ def server_tool(server: Server, listing: Listing) -> Tool:
         # Longer than the server's own limits, whose errors say whether the request left.
         timeout=server.plan.timeout + RECONNECT_WAIT + 5,
     )
-
-
-def tool_name(server: str, tool: str) -> str:
-    """`server__tool`. Where gateways would refuse that, a digest keeps the legal form unique."""
-    name = f"{server}__{tool}"
-    if _PLAIN_SERVER.fullmatch(server) and len(name) <= LONGEST_NAME and not _ILLEGAL.search(tool):
-        return name
-    prefix = f"_{_digest(ascii((server, tool)).encode())}_"
-    return prefix + _ILLEGAL.sub("_", name)[len(prefix) - LONGEST_NAME :]
 
 
 def succeeded(reply: Reply) -> Reply:
@@ -66,8 +53,5 @@ async def save_files(files: Mapping[str, bytes], context: ToolContext) -> list[s
 
 
 def _image_name(image: Image) -> str:
-    return f"image-{_digest(image.data)}{mimetypes.guess_extension(image.media_type) or ''}"
-
-
-def _digest(data: bytes) -> str:
-    return hashlib.sha256(data).hexdigest()[:8]
+    digest = hashlib.sha256(image.data).hexdigest()[:8]
+    return f"image-{digest}{mimetypes.guess_extension(image.media_type) or ''}"

@@ -73,7 +73,7 @@ async def _summary(document: Hit, model: BaseChatModel) -> ToolResult:
     if len(document.text) > LONGEST_SUMMARISED:
         raise ToolError(f"{document.name} is too long to summarise. Use search_docs on a topic.")
     try:
-        text = await condense(model, document.text, RESULT_CAP - _overhead(document) - 200)
+        text, usage = await condense(model, document.text, RESULT_CAP - _overhead(document) - 200)
     except ExceptionGroup as errors:
         raise ToolError(f"The model failed to summarise {document.name}. Try again.") from errors
     form = "in full" if text == document.text else "summarised from start to end"
@@ -81,4 +81,5 @@ async def _summary(document: Hit, model: BaseChatModel) -> ToolResult:
         f"This is the closest document, {form}. Check that it is the one meant.",
         sources=[Source(document.title, text, document.url)],
         label=f"Summarised {document.name}",
+        usage=usage,
     )

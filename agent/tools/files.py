@@ -5,7 +5,6 @@ from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 from typing import Annotated
-from weakref import WeakValueDictionary
 
 from pydantic import Field
 
@@ -81,7 +80,6 @@ class _Places:
     def __init__(self, root: Path | None, channels: Collection[str] | None) -> None:
         self._workspace = InWorkspace(Workspace(root)) if root else None
         self._channels = channels
-        self._editing: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
     def shared(self, context: ToolContext) -> InWorkspace | None:
         allowed = self._channels is None or context.turn.audience.channel in self._channels
@@ -97,7 +95,8 @@ class _Places:
     def find(self, path: str, context: ToolContext) -> tuple[InConversation | InWorkspace, str]:
         parts = _parts(path)
         if parts[:1] != ("workspace",):
-            return self._conversation(context), "/".join(parts)
+            files = ConversationFiles(context.database, context.turn.ownership)
+            return InConversation(files, context.turn.question.id), "/".join(parts)
         if workspace := self.shared(context):
             return workspace, "/".join(parts[1:])
         raise ToolError("workspace/ is not available here. Use a plain name, such as notes.md.")
@@ -111,12 +110,6 @@ class _Places:
         if not is_plain(name):
             raise ToolError("Only text can be written. Use a name that ends in .md, .txt or .csv.")
         return place, name
-
-    def _conversation(self, context: ToolContext) -> InConversation:
-        turn = context.turn
-        editing = self._editing.setdefault(turn.ownership.conversation, asyncio.Lock())
-        files = ConversationFiles(context.database, turn.ownership)
-        return InConversation(files, turn.question.id, editing)
 
 
 def _parts(path: str) -> tuple[str, ...]:

@@ -113,6 +113,16 @@ async def test_an_allowed_write_with_an_unknown_outcome_asks_too(chat, gateway, 
     assert tracker.tickets == ["Bug"]
 
 
+async def test_later_writes_wait_behind_one_with_an_unknown_outcome(chat, gateway, tracker):
+    chat.configure(tools=ALLOW)
+    tracker.errors.append(OutcomeUnknown("lost"))
+    gateway.script(Calls(FILE_BUG, Call("create_ticket", {"title": "Chore"})))
+
+    await chat.decide(await chat.ask("File both"), True)
+
+    assert tracker.tickets == ["Bug", "Bug", "Chore"]
+
+
 async def test_the_model_cannot_repeat_an_uncertain_write_on_its_own(chat, gateway, tracker):
     chat.configure(tools=ALLOW)
     tracker.errors.append(OutcomeUnknown("lost"))

@@ -36,11 +36,9 @@ async def test_the_answer_lists_just_the_retrieved_sources_that_it_cites(chat, g
         Fail(400),
         Call("search", {"topics": ["pay", "travel"]}),
         "See [1, 3] and [9], not `rows[2]`.",
-        "As I said [1].",
     )
 
     reply = await chat.run((await chat.ask("What are the rules?")).turn)
-    later = await chat.ask("Again?")
 
     assert gateway.requests[3].tool_results[1] == (
         "- [2] pay: about it (https://example.com/pay)\n"
@@ -51,7 +49,19 @@ async def test_the_answer_lists_just_the_retrieved_sources_that_it_cites(chat, g
         "\n- [3] [travel](https://example.com/travel)"
     )
     assert (await chat.run(reply.turn)).text == reply.text
-    assert later.text == "As I said [1]."
+
+
+async def test_a_follow_up_lists_the_source_that_it_took_from_an_earlier_turn(chat, gateway):
+    gateway.script(Call("search", {"topics": ["leave"]}), "25 days [1].")
+    gateway.script(Call("search", {"topics": ["pay"]}), "Those 25 days [1] are paid [2].")
+    gateway.script("As I said [1].")
+
+    await chat.ask("How much leave?")
+    searching, recalling = await chat.ask("Is it paid?"), await chat.ask("How much, again?")
+
+    leave = "**Sources**\n- [1] [leave](https://example.com/leave)"
+    assert searching.text.endswith(f"{leave}\n- [2] [pay](https://example.com/pay)")
+    assert recalling.text.endswith(leave)
 
 
 async def test_long_sources_all_keep_their_bullet_within_the_cap(chat, gateway):

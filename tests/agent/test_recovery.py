@@ -4,7 +4,7 @@ import psycopg
 import pytest
 
 from agent.database import OwnershipLost
-from agent.events import Answered, Failed, FileShared, TextAdded, TokensUsed, ToolFinished
+from agent.events import Answered, Failed, FileShared, TextAdded, TokensUsed, ToolFinished, ToolStarted
 from bot.playground.gateway import Call, Calls, Fail, Hold
 from tests.waiting import eventually
 
@@ -151,8 +151,13 @@ async def test_calls_that_were_cut_off_get_truthful_results(chat, gateway, track
     tracker.responding.clear()
     gateway.script(Calls(Call("create_ticket", {"title": "Bug"}), find("slow"), find("quick")))
     turn = chat.turn("Do three things")
+    awaited = {(ToolStarted, "create_ticket"), (ToolFinished, "find_ticket")}
 
-    await chat.cut_off(turn, lambda event: isinstance(event, ToolFinished))
+    def both_have_happened(event):
+        awaited.discard((type(event), getattr(event, "name", "")))
+        return not awaited
+
+    await chat.cut_off(turn, both_have_happened)
     await chat.ask("What happened?")
 
     write, slow, quick = [

@@ -1,5 +1,10 @@
+from dataclasses import replace
+
 from agent.events import HandedOff
+from agent.tools.files import file_tools
+from agent.turn import Attachment
 from bot.playground.gateway import Call, Fail
+from tests.agent.chat import message
 
 FIND = Call("find_ticket", {"key": "T-1"})
 TRIAGE = {"triage": {"prompt": "You sort tickets.", "tools": ["tracker"], "model": "small"}}
@@ -71,3 +76,32 @@ async def test_an_unknown_specialist_is_answered_with_the_choices(chat, gateway)
 
     assert "researcher" in gateway.requests[-1].tool_results[0]
     assert "researcher" in named.ending.reason
+
+
+async def test_the_coder_edits_the_workspace_only_after_a_yes(chat, gateway, tmp_path):
+    (tmp_path / "requirements.md").write_text("Retry three times.")
+    (tmp_path / "job.py").write_text("RETRIES = 1")
+    chat.tools = file_tools(tmp_path)
+    gateway.script(
+        Call("read_file", {"path": "workspace/requirements.md"}),
+        Call("edit_file", {"path": "workspace/job.py", "old": "1", "new": "3"}),
+    )
+
+    waiting = await chat.ask("Carry out requirements.md", specialist="coder")
+    assert (tmp_path / "job.py").read_text() == "RETRIES = 1"
+    await chat.decide(waiting, True)
+
+    assert gateway.requests[-1].tool_results[0] == "Retry three times."
+    assert (tmp_path / "job.py").read_text() == "RETRIES = 3"
+
+
+async def test_the_reviewer_reads_a_diff_and_its_issue_but_edits_no_file(chat, gateway):
+    chat.tools[-1] = replace(chat.tools[-1], group="GitHub")
+    diff = Attachment("fix.diff", b"+RETRIES = 3")
+    gateway.script(FIND)
+
+    await chat.ask(message("Review this for T-1", attachments=[diff]), specialist="reviewer")
+
+    request = gateway.requests[-1]
+    assert "+RETRIES = 3" in request.question and request.tool_results == ["T-1 is open"]
+    assert not {"write_file", "edit_file"} & set(request.tool_names)

@@ -11,6 +11,7 @@ from agent.events import (
     ToolFinished,
     ToolStarted,
 )
+from agent.files.store import ConversationFiles
 from agent.graph import mermaid
 from agent.turn import Attachment
 from bot.playground.gateway import Break, Call, Fail, Hold, Say
@@ -173,7 +174,18 @@ async def test_attachments_reach_the_model_and_images_stay_out_of_checkpoints(ch
     assert "Ship in May" in gateway.requests[0].question
     shown = ["data:image/png;base64" in str(request.body) for request in gateway.requests]
     assert shown == [True, True, True, False]
+    assert "can no longer see dot.png" in gateway.requests[-1].text
     assert await chat.tables_holding("iVBOR") == []
+
+
+async def test_an_export_with_an_attached_images_name_does_not_take_its_place(chat, gateway):
+    await chat.ask(message("See this", attachments=[Attachment("dot.png", PNG)]))
+    await ConversationFiles(chat.database, chat.ownership).write("dot.png", b"export", "later")
+
+    await chat.ask("And now?")
+
+    first, second = (request.messages[1] for request in gateway.requests)
+    assert first == second
 
 
 def test_the_graph_is_drawn_without_a_database_or_model():

@@ -14,6 +14,8 @@ from tests.files.calling import caller
 
 both_places = pytest.mark.parametrize("path", ["notes.md", "workspace/new/notes.md"])
 
+CHANGES = {"write_file": {"content": "new"}, "edit_file": {"old": "old", "new": "new"}}
+
 
 async def test_a_written_file_is_shared_and_stays_in_its_conversation(call, database):
     written = await call("write_file", path="./plan.md", content="# Plan")
@@ -50,8 +52,8 @@ async def test_offsets_into_a_kept_result_count_its_own_characters(call, files):
     assert (await call("read_file", path="results/1.txt", offset=6)).text.startswith("rest")
 
 
-@both_places
-async def test_parallel_edits_of_one_file_all_count(call, path):
+async def test_parallel_edits_of_one_workspace_file_all_count(call):
+    path = "workspace/letters.txt"
     await call("write_file", path=path, content="a b c d e")
 
     await asyncio.gather(*(call("edit_file", path=path, old=x, new=x.upper()) for x in "abcde"))
@@ -120,7 +122,7 @@ async def test_text_is_not_written_under_a_documents_name(call):
 @pytest.mark.parametrize("tool", ["write_file", "edit_file"])
 async def test_no_spelling_reaches_the_workspace_unapproved(call, workspace, tool, path):
     (workspace / "a").write_text("old")
-    arguments = {"path": path, "content": "new", "old": "old", "new": "new"}
+    arguments = {"path": path, **CHANGES[tool]}
 
     asked = call.needs_approval(tool, **arguments)
     await asyncio.gather(call(tool, **arguments), return_exceptions=True)
@@ -181,4 +183,4 @@ async def test_the_workspace_can_be_limited_to_channels(database, workspace, cha
     assert (await outside("list_files")).text == "There are no files."
     for tool in outside.tools:
         with pytest.raises(ToolError, match="not available here"):
-            await outside(tool, path="workspace/a.md", content="x", old="ours", new="x")
+            await outside(tool, path="workspace/a.md", **CHANGES.get(tool, {}))

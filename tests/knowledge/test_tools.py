@@ -6,6 +6,7 @@ from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage
 from langchain_core.outputs import ChatGeneration, ChatResult
 
+from agent.events import TokensUsed
 from agent.knowledge.summary import CALLS_AT_ONCE
 from agent.tool import RESULT_CAP, Source, ToolError
 from agent.tools.docs import docs_tools
@@ -17,6 +18,7 @@ class FactKeeper(BaseChatModel):
 
     padding: int = 0
     is_down: bool = False
+    is_mute: bool = False
     calls: int = 0
     running: int = 0
     most_at_once: int = 0
@@ -34,7 +36,9 @@ class FactKeeper(BaseChatModel):
         await asyncio.to_thread(int)
         self.running -= 1
         text = " ".join([*re.findall(r"FACT-\d+", messages[-1].text), "z" * self.padding])
-        return ChatResult(generations=[ChatGeneration(message=AIMessage(text))])
+        usage = {"input_tokens": 100, "output_tokens": 1, "total_tokens": 101}
+        reply = AIMessage("" if self.is_mute else text, usage_metadata=usage)
+        return ChatResult(generations=[ChatGeneration(message=reply)])
 
 
 @pytest.fixture
@@ -113,15 +117,20 @@ async def test_a_long_documents_summary_covers_all_of_it(
     model.padding = padding
     await knowledge.add([folder("docs", LONG)], keywords_only=True)
 
-    [source] = (await (await asking_in(None))("document_summary", name="report")).sources
+    result = await (await asking_in(None))("document_summary", name="report")
 
+    [source] = result.sources
+    assert result.usage == TokensUsed(100 * model.calls, model.calls)
     assert re.findall(r"FACT-(\d+)", source.text) == [str(n) for n in range(100)]
     assert len(source.text) < RESULT_CAP
     assert 1 < model.most_at_once <= CALLS_AT_ONCE
 
 
-async def test_a_summary_is_never_given_with_a_part_missing(knowledge, folder, asking_in, model):
-    model.is_down = True
+@pytest.mark.parametrize("is_down", [True, False], ids=["an error", "an empty reply"])
+async def test_a_summary_is_never_given_with_a_part_missing(
+    knowledge, folder, asking_in, model, is_down
+):
+    model.is_down, model.is_mute = is_down, not is_down
     await knowledge.add([folder("docs", LONG)], keywords_only=True)
 
     with pytest.raises(ToolError, match="failed to summarise"):
