@@ -4,7 +4,15 @@ import psycopg
 import pytest
 
 from agent.database import OwnershipLost
-from agent.events import Answered, Failed, FileShared, TextAdded, TokensUsed, ToolFinished, ToolStarted
+from agent.events import (
+    Answered,
+    Failed,
+    FileShared,
+    TextAdded,
+    TokensUsed,
+    ToolFinished,
+    ToolStarted,
+)
 from bot.playground.gateway import Call, Calls, Fail, Hold
 from tests.waiting import eventually
 
