@@ -2,12 +2,12 @@
 
 from contextlib import aclosing
 from dataclasses import replace
+from datetime import UTC, datetime, timedelta
 
-import psycopg
 import structlog
 
-from agent.database import OwnershipLost
 from agent.events import Answered, ApprovalNeeded, Ending, Failed
+from agent.run import WORKER_ERRORS
 from agent.turn import Turn
 from bot import metrics, wording
 from bot.background import all_of, first_of
@@ -31,6 +31,8 @@ _UNDECIDED = {
     "withdrawn": Stopped("Stopped: the request for approval was withdrawn."),
     "expired": Stopped("Stopped: the request for approval expired."),
 }
+_DELETED = ("message_not_found", "thread_not_found")
+_EVENT_IS_FRESH = timedelta(minutes=1)
 _STATES: dict[type, State] = {Answered: "done", ApprovalNeeded: "waiting", Failed: "failed"}
 
 log = structlog.get_logger()
@@ -58,14 +60,20 @@ class Answer:
             return await self._hold_back() or await self._answer(await self._admit())
         except Declined as declined:
             await self._reply.remove()
+            await self._briefing.leave_for_later()
             await tell(self._workspace.slack, self._address, str(declined))
             return Outcome("declined")
         except SlackRefused as refusal:
-            log.warning("reply_undeliverable", code=refusal.code)
-            await self._record_stop()
-            self._picture.end(Stopped())
-            await self._reply.abandon()
+            await self._give_up(refusal.code)
             return Outcome("stopped", self._picture.tokens)
+
+    async def _give_up(self, code: str) -> None:
+        log.warning("reply_undeliverable", code=code)
+        await self._record_stop()
+        note = f"Sorry, Slack won't take my reply here ({code})."
+        await self._reply.abandon(note)
+        if code not in _DELETED:
+            await tell(self._workspace.slack, self._address, note)
 
     async def _hold_back(self) -> Outcome | None:
         """An outcome, if the message is not to be answered, or not yet."""
@@ -84,7 +92,11 @@ class Answer:
         return Outcome("ignored")
 
     async def _admit(self) -> Person:
-        asker = await self._workspace.gate.admit(self._address)
+        address = self._address
+        if self._run.number > 1 and datetime.now(UTC) - self._run.asked_at > _EVENT_IS_FRESH:
+            # By the time of a Retry or an approval, the channel may have been shared.
+            address = replace(address, is_shared=None)
+        asker = await self._workspace.gate.admit(address)
         if not self._posts.ts:
             await self._workspace.gate.check_caps(self._address)
         return asker
@@ -96,6 +108,9 @@ class Answer:
         if self._run.lease.stop.is_set() and await self._workspace.inbox.is_erased(self._run.id):
             await self._reply.remove()
         state = _STATES.get(type(self._picture.ending), "stopped")
+        if state == "stopped" and self._run.number == 1 and not self._turn:
+            await self._briefing.leave_for_later()
+            return Outcome("ignored")
         if state != "failed":
             await self._briefing.mark_told()
         return Outcome(state, self._picture.tokens)
@@ -106,7 +121,7 @@ class Answer:
             return self._end(_KEEPS_CRASHING)
         try:
             await first_of(self._follow_agent(asker), self._run.lease.stop.wait())
-        except (OwnershipLost, psycopg.OperationalError):
+        except WORKER_ERRORS:
             raise
         except Exception:
             log.exception("turn_failed")

@@ -1,6 +1,7 @@
 """Slack's Web API, behind the budget, with its failures sorted by what to do about them."""
 
 import asyncio
+import math
 import random
 import warnings
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
@@ -19,6 +20,10 @@ from bot.slack.budget import Budget, Priority
 Payload = dict[str, Any]
 Result = TypeVar("Result")
 
+TRANSFER = aiohttp.ClientTimeout(total=60, sock_connect=10)
+BLOCKED = "blocked by a proxy"
+
+_CALL = aiohttp.ClientTimeout(total=10)
 _PASSING_ERRORS = {
     "fatal_error",
     "internal_error",
@@ -114,7 +119,8 @@ class SlackApi:
             arguments["cursor"] = cursor
 
 
-async def persist(attempt: Callable[[], Awaitable[Result]]) -> Result:
+async def persist(attempt: Callable[[], Awaitable[Result]], tries: float = math.inf) -> Result:
+    """Wait for room for as long as it takes. After `tries` unclear failures, raise the last."""
     backoff = 0.5
     while True:
         try:
@@ -122,6 +128,8 @@ async def persist(attempt: Callable[[], Awaitable[Result]]) -> Result:
         except NoRoom:
             await asyncio.sleep(random.uniform(0.2, 0.5))
         except Unclear:
+            if not (tries := tries - 1):
+                raise
             await asyncio.sleep(backoff * random.uniform(1, 1.5))
             backoff = min(2 * backoff, 20)
 
@@ -157,9 +165,13 @@ def _translated(method: str) -> Iterator[None]:
 def _failure(response: Any) -> Exception:
     body = getattr(response, "data", None)
     code = body.get("error") if isinstance(body, dict) else None
-    if getattr(response, "status_code", None) == 429 or code in ("ratelimited", "rate_limited"):
+    # With a body that is not JSON, the SDK passes on aiohttp's response in place of its own.
+    status = getattr(response, "status_code", None) or response.status
+    if status == 429 or code in ("ratelimited", "rate_limited"):
         return NoRoom(float(response.headers.get("Retry-After", 1)))
-    if code is None or code in _PASSING_ERRORS or response.status_code >= 500:
+    if code is None and status == 403:
+        return SlackRefused(BLOCKED)
+    if code is None or code in _PASSING_ERRORS or status >= 500:
         return Unclear(code or "an answer that is not Slack's")
     return SlackRefused(code)
 
@@ -167,7 +179,7 @@ def _failure(response: Any) -> Exception:
 @asynccontextmanager
 async def open_slack(token: str, url: str, budget: Budget) -> AsyncIterator[SlackApi]:
     async with aiohttp.ClientSession(
-        timeout=aiohttp.ClientTimeout(total=10), connector=aiohttp.TCPConnector(limit=0)
+        timeout=_CALL, connector=aiohttp.TCPConnector(limit=0)
     ) as session:
         # The SDK's own retry is off: it repeats a post whose outcome it does not know.
         client = AsyncWebClient(token, base_url=url, session=session, retry_handlers=[])

@@ -50,7 +50,7 @@ class Briefing:
             await self._workspace.threads.mark_read(self._ownership.conversation, self._address.ts)
 
     async def leave_for_later(self) -> None:
-        """It was no question after all, so it will be read like any other reply."""
+        """The agent never saw it, so it will be read like any other reply."""
         await self._workspace.threads.overhear(self._ownership.conversation, [self._said(None)])
 
     def _said(self, name: str | None) -> Said:

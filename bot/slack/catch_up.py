@@ -19,6 +19,8 @@ GAP = timedelta(seconds=20)
 """Far less than Slack's retries cover, since its third comes only after five minutes."""
 LOOK_BACK = timedelta(hours=6)
 RECENTLY_ACTIVE = timedelta(days=7)
+OLDEST_THREAD = timedelta(days=1)
+"""How long before the gap a thread that is new to Bobbin may have begun."""
 MOST_PLACES = 300
 _BEAT_SECONDS = 2
 
@@ -36,6 +38,8 @@ async def note_first_start(workspace: Workspace) -> None:
 class CatchUp:
     workspace: Workspace
     is_listening: Callable[[], Awaitable[bool]]
+    doubt: timedelta = timedelta()
+    """How long `is_listening` may stay true once events have stopped coming through."""
 
     async def run(self) -> None:
         await repeat(self._beat, _BEAT_SECONDS)
@@ -55,8 +59,8 @@ class CatchUp:
             "UPDATE slack_listening SET catching_up_until = now() + %(gap)s"
             " WHERE team = %(team)s AND heard_until <= now() - %(gap)s"
             " AND coalesce(catching_up_until < now(), true)"
-            " RETURNING greatest(heard_until - %(gap)s, now() - %(back)s, first_start)",
-            times | {"back": LOOK_BACK},
+            " RETURNING greatest(heard_until - %(doubt)s, now() - %(back)s, first_start)",
+            times | {"back": LOOK_BACK, "doubt": GAP + self.doubt},
         ):
             await first_of(self._read_gap(since), self._keep_claim())
 
@@ -104,12 +108,13 @@ class CatchUp:
             return
         read.add((channel, thread_ts))
         method = "conversations.replies" if thread_ts else "conversations.history"
-        arguments = {"channel": channel, "ts": thread_ts, "oldest": f"{since.timestamp():.6f}"}
+        oldest = since if thread_ts else since - OLDEST_THREAD
+        arguments = {"channel": channel, "ts": thread_ts, "oldest": f"{oldest.timestamp():.6f}"}
         found = [m async for m in self.workspace.slack.messages(method, arguments, Priority.SPARE)]
         for message in sorted(found, key=lambda message: time_of(message["ts"])):
             said = parse_message(message, channel, place["is_dm"])
             if said and time_of(said.ts) >= since:
                 yield said
-            if message.get("reply_count"):
+            if time_of(message.get("latest_reply") or "0") >= since:
                 async for reply in self._missed(place | {"thread_ts": message["ts"]}, since, read):
                     yield reply

@@ -4,10 +4,6 @@ import re
 from collections.abc import Mapping
 from datetime import UTC, datetime
 
-from bot.slack.message_text import message_text
-
-__all__ = ["decode", "mentioned_users", "mentions_group", "message_text", "without_mention"]
-
 _TOKEN = re.compile(r"<([^<>|\s!][^<>|\s]*+|![^<>|]++)(?:\|([^<>]*+))?>")
 _USER = re.compile(r"<@(\w+)(?:\|[^<>]*)?>")
 _GROUP = re.compile(r"<!(?:here|channel|everyone|group|subteam\^\w+)(?:\|[^<>]*)?>")

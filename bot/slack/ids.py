@@ -9,16 +9,20 @@ from bot.slack.requests import Address
 class Ids:
     team: str
 
+    def channel(self, channel: str) -> str:
+        """How the name of each message and conversation in the channel begins."""
+        return f"slack:{self.team}:{channel}:"
+
     def message(self, channel: str, ts: str) -> str:
         """The same for a retry, for an edit, and for both events that one mention raises."""
-        return f"slack:{self.team}:{channel}:{ts}"
+        return self.channel(channel) + ts
 
     def thread(self, channel: str, root_ts: str) -> str:
         """A thread's conversation is named after its root message."""
         return self.message(channel, root_ts)
 
     def dm(self, channel: str, fresh_starts: int) -> str:
-        return f"slack:{self.team}:{channel}:{fresh_starts}"
+        return self.channel(channel) + str(fresh_starts)
 
     def trigger(self, trigger_id: str) -> str:
         return f"slack:{self.team}:trigger:{trigger_id}"

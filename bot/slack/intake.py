@@ -1,9 +1,10 @@
 """Decides what each message means for Bobbin, and stores that. It never calls Slack."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from datetime import UTC, datetime
 
 from bot.slack.decoding import mentioned_users, mentions_group, without_mention
+from bot.slack.deletions import forget
 from bot.slack.requests import Address, Deleted, Edited, Said, Words, time_of
 from bot.slack.workspace import Workspace
 from bot.turns.inbox import BACKLOG_LIMIT, NewTurn
@@ -28,13 +29,13 @@ class Intake:
 
     async def receive(self, event: Said | Edited | Deleted) -> None:
         match event:
-            case Said() if event.bot != self.workspace.slack.me.bot:
+            case Said() if not event.is_from(self.workspace.slack.me):
                 await self._said(event)
             case Edited(said) if len(said.words.text) <= LONGEST_MESSAGE:
                 turn = self.workspace.ids.message(said.channel, said.ts)
                 await self.workspace.inbox.reword(turn, said.words.stored())
             case Deleted():
-                await self._deleted(event)
+                await forget(self.workspace, event)
 
     async def ask(self, conversation: str, address: Address, words: Words) -> None:
         """Queue a question, or the notice that it is refused."""
@@ -55,19 +56,23 @@ class Intake:
 
     async def notify(self, key: str, address: Address, text: str) -> None:
         """Queue a private notice. Each person's have a line of their own, behind nothing slow."""
+        if address.thread_ts == address.ts:
+            # Slack shows a private notice in a thread only once the thread has replies.
+            address = replace(address, thread_ts=None)
         line = f"notices:{address.user}"
         notice = NewTurn(key, line, "notice", datetime.now(UTC), asdict(address), {"text": text})
         await self.workspace.inbox.accept(notice)
 
     async def _said(self, said: Said) -> None:
-        me = self.workspace.slack.me.user
-        is_direct = said.is_dm or me in mentioned_users(said.typed)
+        me = self.workspace.slack.me
+        is_direct = said.is_addressed_to(me)
         if not (is_direct or said.thread_ts):
             return
         conversation, address = await self._conversation(said), said.address(is_direct)
-        is_stop = without_mention(said.typed, me).strip().rstrip(".!").casefold() == "stop"
+        is_stop = without_mention(said.typed, me.user).strip().rstrip(".!").casefold() == "stop"
         if address and is_stop:
-            await self.workspace.inbox.stop_all(conversation, address.user, time_of(said.ts))
+            where = conversation if said.thread_ts else self.workspace.ids.channel(said.channel)
+            await self.workspace.inbox.stop_all(where, address.user, time_of(said.ts))
         elif address and (is_direct or await self._follows_up(conversation, said, address)):
             await self.ask(conversation, address, said.words)
         elif said.thread_ts:
@@ -90,23 +95,3 @@ class Intake:
         await self.workspace.threads.overhear(conversation, [said])
         if said.user:
             await self.workspace.approvals.withdraw(conversation, time_of(said.ts))
-
-    async def _deleted(self, deleted: Deleted) -> None:
-        workspace = self.workspace
-        message = workspace.ids.message(deleted.channel, deleted.ts)
-        asked_in = await workspace.inbox.erase(message)
-        thread = workspace.ids.thread(deleted.channel, deleted.thread_ts or deleted.ts)
-        for known in await workspace.database.rows(
-            "SELECT id FROM conversations WHERE id IN (%s, %s)", [asked_in, thread]
-        ):
-            # Dated like the message, it runs before any question that was asked later.
-            key, time = f"erase:{known['id']}:{deleted.ts}", time_of(deleted.ts)
-            await workspace.inbox.accept(
-                NewTurn(key, known["id"], "erasure", time, {"messages": [message]})
-            )
-        for answered in await workspace.database.rows(
-            "SELECT turn FROM slack_posts JOIN turns ON id = turn"
-            " WHERE ts = %s AND part = 'answer:0' AND address ->> 'channel' = %s",
-            [deleted.ts, deleted.channel],
-        ):
-            await workspace.inbox.stop(answered["turn"])

@@ -1,14 +1,17 @@
 """Brings one run of Slack messages, such as an answer's, to what it should show."""
 
 from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
 
 import structlog
 
-from bot.slack.api import SlackRefused
+from bot.slack.api import BLOCKED, SlackRefused, Unclear, persist
 from bot.slack.budget import Budget, Priority
 from bot.slack.posts import Content, Posts
 
 _BAD_CONTENT = {
+    BLOCKED,
     "block_mismatch",
     "invalid_blocks",
     "invalid_blocks_format",
@@ -16,6 +19,7 @@ _BAD_CONTENT = {
     "msg_too_long",
 }
 _NOT_EDITABLE = {"cant_update_message", "edit_window_closed"}
+_TRIES_WITH_BLOCKS = (4, 1)
 
 log = structlog.get_logger()
 
@@ -77,7 +81,20 @@ class Messages:
         return None
 
     async def finish(self, reservation: Reservation) -> None:
-        """Show the final state, and remove what an earlier, longer text left over."""
+        """Show the final state, trying until it is there. Raises `SlackRefused`."""
+        attempt = partial(self._show_final, reservation)
+        # Slack answers some blocks with a passing error every time, so plain text is tried too.
+        # Once that has landed the blocks get a last chance, in case Slack was merely down.
+        for tries in _TRIES_WITH_BLOCKS:
+            self._plain = False
+            with suppress(Unclear):
+                return await persist(attempt, tries)
+            self._plain = True
+            await persist(attempt)
+        return None
+
+    async def _show_final(self, reservation: Reservation) -> None:
+        """Also removes what an earlier, longer text left over."""
         await self.show(Priority.ESSENTIAL, reservation)
         for number in reversed(range(len(self.wanted()), self.count)):
             await self._posts.delete(f"{self._name}:{number}")

@@ -11,6 +11,7 @@ from bot.turns.runs import Run
 _EVENT_TYPE = "bobbin_reply"
 _ROOT_DELETED = "thread_not_found"
 _CLOCK_SKEW_SECONDS = 60
+_UPLOADED = "uploaded"
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,7 @@ class Posts:
         self.thread_ts = thread_ts
         self.ts: dict[str, str] = {}
         self._unclear: set[str] = set()
+        self._may_be_doubled = False
 
     async def recall(self) -> None:
         """Learn what earlier runs of the turn posted."""
@@ -54,14 +56,18 @@ class Posts:
         """Look in Slack for the posts whose outcome is unclear, so that none is repeated."""
         if not self._unclear:
             return
-        for message in await self._recent_messages():
-            tag = (message.get("metadata") or {}).get("event_payload") or {}
-            is_ours = (
-                message.get("bot_id") == self._slack.me.bot and tag.get("turn") == self._run.id
-            )
-            if is_ours and tag.get("part") in self._unclear:
-                await self._keep(tag["part"], message)
+        for part, message in await self._in_slack():
+            if part in self._unclear:
+                await self._keep(part, message)
+        self._may_be_doubled |= bool(self._unclear)
         self._unclear.clear()
+
+    async def remove_doubles(self) -> None:
+        """A post that was not found may have landed after all, later than its repeat."""
+        if self._may_be_doubled:
+            for _, message in await self._in_slack():
+                if message["ts"] not in self.ts.values():
+                    await self._delete(message["ts"])
 
     async def post(self, part: str, content: Content, priority: Priority) -> None:
         """Call `settle` first, and post only a part that has no ts."""
@@ -102,12 +108,18 @@ class Posts:
     ) -> None:
         arguments = {"channel": self.channel, "ts": self.ts[part], **vars(content)}
         await self._slack.attempt(
-            EDIT, arguments, priority, reservation=reservation, before=self._check_ownership
+            EDIT, arguments, priority, reservation=reservation, before=self.check_ownership
         )
 
     async def delete(self, part: str) -> None:
-        await self._delete(self.ts[part])
+        if (ts := self.ts[part]) != _UPLOADED:
+            # With its ts off the record, the news of this deletion is not taken for a person's.
+            await self._record(part, None)
+            await self._delete(ts)
         await self._forget(part)
+
+    async def note_upload(self, part: str) -> None:
+        await self._record(part, _UPLOADED)
 
     async def make_way(self, part: str) -> None:
         """Let the part be posted anew. Forgotten first, its deletion won't stop the turn."""
@@ -123,7 +135,7 @@ class Posts:
         )
         del self.ts[part]
 
-    async def record(self, part: str, ts: str | None) -> None:
+    async def _record(self, part: str, ts: str | None) -> None:
         await self._database.execute(
             "INSERT INTO slack_posts SELECT %(turn)s, %(part)s, %(ts)s"
             " WHERE assert_owner(%(conversation)s, %(number)s)"
@@ -134,9 +146,9 @@ class Posts:
             self.ts[part] = ts
 
     async def _announce(self, part: str) -> None:
-        await self.record(part, None)
+        await self._record(part, None)
         self._unclear.add(part)
-        await self._check_ownership()
+        await self.check_ownership()
 
     async def _keep(self, part: str, message: Payload) -> None:
         # Slack puts a reply to a deleted root at channel level, and reports no error.
@@ -144,15 +156,24 @@ class Posts:
             await self._delete(message["ts"])
             self._unclear.discard(part)
             raise SlackRefused(_ROOT_DELETED)
-        await self.record(part, message["ts"])
+        await self._record(part, message["ts"])
         self._unclear.discard(part)
 
     async def _delete(self, ts: str) -> None:
         arguments = {"channel": self.channel, "ts": ts}
         with suppress(SlackRefused):
             await persist(
-                lambda: self._slack.attempt("chat.delete", arguments, before=self._check_ownership)
+                lambda: self._slack.attempt("chat.delete", arguments, before=self.check_ownership)
             )
+
+    async def _in_slack(self) -> list[tuple[str, Payload]]:
+        """The turn's messages as Slack has them, each with its part."""
+        tagged = (
+            ((message.get("metadata") or {}).get("event_payload") or {}, message)
+            for message in await self._recent_messages()
+            if message.get("bot_id") == self._slack.me.bot
+        )
+        return [(tag["part"], each) for tag, each in tagged if tag.get("turn") == self._run.id]
 
     async def _recent_messages(self) -> list[Payload]:
         """The thread; and the channel, where a post lands if there is no thread or no root."""
@@ -172,5 +193,5 @@ class Posts:
         arguments |= {"channel": self.channel, "oldest": since, "include_all_metadata": True}
         return [message async for message in self._slack.messages(method, arguments)]
 
-    async def _check_ownership(self) -> None:
+    async def check_ownership(self) -> None:
         self._run.lease.check()

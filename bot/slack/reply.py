@@ -5,6 +5,7 @@ as a post. With none, the thread shows a status and the answer is posted whole.
 """
 
 import asyncio
+import math
 import time
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -15,11 +16,10 @@ from bot import metrics
 from bot.slack import layout
 from bot.slack.api import SlackApi, SlackRefused, TryLater, persist
 from bot.slack.budget import EDIT, Priority
-from bot.slack.files import upload
-from bot.slack.inert import escape
 from bot.slack.messages import Messages, Reservation
-from bot.slack.picture import Picture
+from bot.slack.picture import Picture, Stopped
 from bot.slack.posts import Content, Posts
+from bot.slack.uploads import share
 from bot.turns.runs import Run
 
 _TICK_SECONDS = 0.5
@@ -63,11 +63,19 @@ class Reply:
         await self._finish()
         await self._reservation.release()
 
-    async def abandon(self) -> None:
-        """Give up on an answer that Slack won't take, leaving no line "running" if that can be."""
-        if self._activity.count:
+    async def abandon(self, note: str) -> None:
+        """Slack refused the reply. Leave nothing looking unfinished, as far as it allows."""
+        self._picture.end(Stopped(note))
+        # The text itself may be what is refused.
+        for text in (self._picture.text, "") if self._answer.count else ():
+            self._picture.text = text
             with suppress(SlackRefused):
-                await self._finish_messages(self._activity)
+                await self._answer.finish(self._reservation)
+                break
+        with suppress(SlackRefused):
+            await persist(self._show_decisions)
+        if self._activity.count:
+            await self._finish_progress()
         await self._reservation.release()
 
     async def remove(self) -> None:
@@ -134,8 +142,12 @@ class Reply:
         if not self._shows_running and any(line.outcome == "running" for line in lines):
             edits = self._reservation.edits + 1
             self._shows_running = await self._reservation.at_least(edits, Priority.SPARE)
-        await self._activity.show(Priority.SPARE)
-        await self._checklist.show(Priority.SPARE)
+        try:
+            await self._activity.show(Priority.SPARE)
+            await self._checklist.show(Priority.SPARE)
+        except SlackRefused:
+            # A locked thread takes no new post, but the answer can still be edited.
+            self._next_progress = math.inf
 
     def _activity_layout(self, plain: bool) -> list[Content]:
         return layout.activity(self._picture.lines(running=self._shows_running), plain)
@@ -163,29 +175,22 @@ class Reply:
             await messages.show(Priority.ESSENTIAL)
 
     async def _finish(self) -> None:
-        await self._finish_messages(self._answer)
+        await self._answer.finish(self._reservation)
         self._note_first_words()
         if isinstance(self._picture.ending, ApprovalNeeded):
             # What led to the request reads better above it, but must not hold it up.
             with suppress(TryLater):
                 await self._activity.show(Priority.ESSENTIAL, self._reservation)
         await persist(self._show_decisions)
-        await self._finish_messages(self._activity)
-        await self._finish_messages(self._checklist)
-        await self._upload_files()
+        await self._finish_progress()
+        # The answer is out, so a refusal from here on spoils nothing.
+        with suppress(SlackRefused):
+            if not isinstance(self._picture.ending, Stopped):
+                for file in self._picture.files.values():
+                    await share(self._slack, self._posts, file)
+            await self._posts.remove_doubles()
 
-    async def _finish_messages(self, messages: Messages) -> None:
-        await persist(lambda: messages.finish(self._reservation))
-
-    async def _upload_files(self) -> None:
-        place = {"channel_id": self._posts.channel, "thread_ts": self._posts.thread_ts}
-        for file in self._picture.files.values():
-            if (part := f"file:{file.call_id}:{file.name}") in self._posts.ts:
-                continue
-            self._run.lease.check()
-            try:
-                await upload(self._slack, file.name, file.data, place)
-                await self._posts.record(part, "uploaded")
-            except SlackRefused as refusal:
-                note = Content(escape(f"Slack refused the file {file.name} ({refusal.code})."))
-                await self._posts.ensure(part, note)
+    async def _finish_progress(self) -> None:
+        for messages in (self._activity, self._checklist):
+            with suppress(SlackRefused):
+                await messages.finish(self._reservation)

@@ -1,15 +1,16 @@
-"""Slack's payloads as typed values. Nothing past this module reads a payload's fields."""
+"""Slack's events, commands and clicks as typed values."""
 
 from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
 from typing import Any
 
 from agent.database import storable
-from bot.slack.api import Payload
-from bot.slack.decoding import message_text
+from bot.slack.api import Identity, Payload
+from bot.slack.decoding import mentioned_users
+from bot.slack.message_text import message_text
 
 _SPOKEN_SUBTYPES = {None, "file_share", "thread_broadcast", "me_message", "bot_message"}
-_FILE_FIELDS = ("id", "name", "size", "mode", "mimetype", "file_access", "url_private_download")
+_FILE_FIELDS = ("id", "name", "size", "mode", "file_access", "url_private_download")
 
 
 @dataclass(frozen=True)
@@ -65,6 +66,13 @@ class Said:
     words: Words
     is_dm: bool = False
     is_shared: bool | None = None
+
+    def is_from(self, me: Identity) -> bool:
+        """A file that Bobbin shares may come back with its user id alone."""
+        return self.bot == me.bot or self.user == me.user
+
+    def is_addressed_to(self, me: Identity) -> bool:
+        return self.is_dm or me.user in mentioned_users(self.typed)
 
     def address(self, is_mention: bool) -> Address | None:
         """Where an answer would go. None for a bot, which gets none."""

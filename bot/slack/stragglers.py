@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from bot.slack.api import NoRoom, Payload, SlackRefused, Unclear
 from bot.slack.budget import Priority
 from bot.slack.catch_up import LOOK_BACK
-from bot.slack.decoding import mentioned_users
 from bot.slack.intake import Intake
 from bot.slack.requests import Address, Said, parse_message, time_of
 from bot.slack.workspace import Workspace
@@ -42,14 +41,11 @@ class Stragglers:
             said
             for said in sorted(found, key=lambda said: time_of(said.ts))
             if known["since"] < time_of(said.ts) < asked_at
-            and (known["previous"] or self._is_question(said))
+            and (known["previous"] or said.is_addressed_to(self.workspace.slack.me))
         ]
         for said in missed:
             await Intake(self.workspace).receive(said)
         return bool(missed) and await self.workspace.inbox.has_queued(conversation, asked_at)
-
-    def _is_question(self, said: Said) -> bool:
-        return said.is_dm or self.workspace.slack.me.user in mentioned_users(said.typed)
 
     async def _read(self, question: Address, oldest: str) -> list[Said]:
         found: list[Payload] = []
@@ -60,7 +56,7 @@ class Stragglers:
             parse_message(message, question.channel, question.is_dm, question.is_shared)
             for message in found
         )
-        return [said for said in parsed if said and said.bot != self.workspace.slack.me.bot]
+        return [said for said in parsed if said and not said.is_from(self.workspace.slack.me)]
 
     async def _one_page(self, question: Address, oldest: str) -> list[Payload]:
         method = "conversations.replies" if question.thread_ts else "conversations.history"

@@ -37,8 +37,8 @@ class Threads:
         return bool(
             await self.database.value(
                 "SELECT bool_and(person = %(user)s) AND bool_or(asked) FROM ("
-                "   SELECT person, true AS asked FROM turns WHERE conversation = %(id)s"
-                "   AND kind = 'question' AND asked_at < %(time)s"
+                "   SELECT person, state <> 'declined' AS asked FROM turns"
+                "   WHERE conversation = %(id)s AND kind = 'question' AND asked_at < %(time)s"
                 "   UNION ALL SELECT person, false FROM slack_overheard"
                 "   WHERE conversation = %(id)s AND ts < %(ts)s) AS speakers",
                 dict(
@@ -86,7 +86,7 @@ class Threads:
         return [said for said in parsed.values() if said and self._is_context(said, question)]
 
     def _is_context(self, said: Said, question: Address) -> bool:
-        is_ours = said.bot == self.slack.me.bot
+        is_ours = said.is_from(self.slack.me)
         is_earlier = Decimal(said.ts) < Decimal(question.ts)
         return is_earlier and (not is_ours or said.ts == question.thread_ts)
 
@@ -96,7 +96,8 @@ class Threads:
         rows = await self.database.rows(
             "SELECT ts FROM unnest(%(ids)s::text[], %(times)s::text[]) AS said (id, ts)"
             " WHERE NOT EXISTS (SELECT FROM turns WHERE id = said.id"
-            "   AND (erased OR conversation = %(conversation)s AND state <> 'ignored'))"
+            "   AND (erased OR conversation = %(conversation)s"
+            "     AND state NOT IN ('ignored', 'declined')))"
             " AND NOT EXISTS (SELECT FROM slack_overheard"
             "   WHERE conversation = %(conversation)s AND ts = said.ts::numeric AND read)",
             {

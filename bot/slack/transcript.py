@@ -9,7 +9,7 @@ from agent.turn import Attachment, Message
 from bot.slack.api import Payload, SlackApi
 from bot.slack.decoding import decode, mentioned_users, without_mention
 from bot.slack.directory import Directory
-from bot.slack.files import download
+from bot.slack.downloads import download
 from bot.slack.ids import Ids
 from bot.slack.requests import Said
 
@@ -53,9 +53,9 @@ class Transcriber:
         return left_out | dict(zip(latest, fetched, strict=True))
 
     def _role(self, said: Said) -> Literal["person", "bot", "assistant"]:
-        if said.user:
-            return "person"
-        return "assistant" if said.bot == self.slack.me.bot else "bot"
+        if said.is_from(self.slack.me):
+            return "assistant"
+        return "person" if said.user else "bot"
 
 
 def _left_out(file: Payload) -> Attachment:

@@ -68,12 +68,14 @@ class Inbox:
             )
         )
 
-    async def stop_all(self, conversation: str, person: str, before: datetime) -> None:
-        """Stop what the person had asked by then; the latest first, so that none slips in."""
+    async def stop_all(self, prefix: str, person: str, before: datetime) -> None:
+        """Stop what the person had asked by then, in each conversation whose name begins so."""
+        # The latest goes first, so that none slips in when the one before it stops.
         for turn in await self.database.rows(
-            "SELECT id FROM turns WHERE conversation = %s AND person = %s AND asked_at < %s"
-            " AND state IN ('queued', 'running', 'waiting') ORDER BY asked_at DESC",
-            [conversation, person, before],
+            "SELECT id FROM turns WHERE starts_with(conversation, %s) AND person = %s"
+            " AND asked_at < %s AND state IN ('queued', 'running', 'waiting')"
+            " ORDER BY asked_at DESC",
+            [prefix, person, before],
         ):
             await self.stop(turn["id"])
 
@@ -102,7 +104,10 @@ class Inbox:
         conversation: str | None = await self.database.value(
             "WITH cleared AS (UPDATE approvals SET request = NULL WHERE turn = %(id)s)"
             " INSERT INTO turns (id, kind, state, erased) VALUES (%(id)s, 'key', 'ignored', true)"
-            " ON CONFLICT (id) DO UPDATE SET content = NULL, erased = true, stop_requested = true"
+            " ON CONFLICT (id) DO UPDATE SET content = NULL, erased = true, stop_requested = true,"
+            # One more run takes back what a failed turn had posted.
+            " retried_run = CASE turns.state WHEN 'failed' THEN turns.runs"
+            "   ELSE turns.retried_run END"
             " RETURNING conversation",
             {"id": turn},
         )

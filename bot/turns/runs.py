@@ -68,6 +68,8 @@ class Runs:
         await self.database.execute(
             "UPDATE turns SET state = %(state)s,"
             " content = CASE WHEN %(state)s IN ('queued', 'waiting', 'failed') THEN content END,"
+            # A turn that steps back into the queue has not begun.
+            " runs = runs - (%(state)s = 'queued')::integer,"
             " input_tokens = greatest(input_tokens, %(input)s),"
             " output_tokens = greatest(output_tokens, %(output)s)"
             " WHERE id = %(turn)s AND assert_owner(%(conversation)s, %(number)s)",

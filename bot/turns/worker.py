@@ -9,8 +9,9 @@ from weakref import WeakValueDictionary
 import psycopg
 import structlog
 
-from agent.database import Database, OwnershipLost
+from agent.database import Database
 from agent.events import TokensUsed
+from agent.run import WORKER_ERRORS
 from agent.turn import Ownership
 from bot import metrics
 from bot.background import first_of
@@ -65,7 +66,7 @@ class Worker:
         try:
             if lease := await self._leases.take(conversation):
                 await self._hold(lease)
-        except (OwnershipLost, psycopg.OperationalError) as error:
+        except WORKER_ERRORS as error:
             log.warning("work_interrupted", conversation=conversation, cause=type(error).__name__)
         except Exception:
             log.exception("work_failed", conversation=conversation)
@@ -122,7 +123,7 @@ class Worker:
     async def _handle(self, run: Run) -> Outcome:
         try:
             return await self._handlers[run.kind](run)
-        except (OwnershipLost, psycopg.OperationalError):
+        except WORKER_ERRORS:
             raise
         except Exception:
             log.exception("turn_failed")

@@ -35,7 +35,7 @@ CREATE TABLE turns (
 );
 CREATE INDEX turns_by_conversation ON turns (conversation, asked_at);
 CREATE INDEX turns_by_time ON turns (asked_at);
-CREATE INDEX turns_unfinished ON turns (person) WHERE state IN ('queued', 'running');
+CREATE INDEX turns_unfinished ON turns (person) WHERE state IN ('queued', 'running', 'waiting');
 
 -- The audit trail of approvals.
 CREATE TABLE approvals (
@@ -124,11 +124,12 @@ LANGUAGE plpgsql AS $$
 DECLARE
     waiting turns;
 BEGIN
-    -- A later question or a stop withdraws an approval, even one that was asked for after it came.
+    -- Another question, Retry or a stop withdraws an approval, even one asked for after it came.
     FOR waiting IN SELECT * FROM turns WHERE conversation = _conversation AND state = 'waiting' LOOP
         IF waiting.stop_requested OR EXISTS (
             SELECT FROM turns
-            WHERE conversation = _conversation AND state = 'queued' AND kind = waiting.kind
+            WHERE conversation = _conversation AND kind = waiting.kind
+            AND (state = 'queued' OR state = 'failed' AND retried_run = runs AND NOT erased)
         ) THEN
             UPDATE approvals SET decision = 'withdrawn', decided_at = now()
             WHERE turn = waiting.id AND decision IS NULL;

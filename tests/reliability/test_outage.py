@@ -1,5 +1,7 @@
 """Events that Slack gave up on are found by reading."""
 
+from datetime import timedelta
+
 import httpx
 
 from tests.waiting import eventually
@@ -15,7 +17,7 @@ async def test_what_was_missed_in_an_outage_is_answered_once_but_nothing_from_be
     team.gateway.respond = lambda request: f"Re {request.question}"
     alice, bob, general = team.alice, team.bob, team.general
     team.slack.drop_events = True
-    await team.ask("From before Bobbin was installed")
+    old = await team.ask("From before Bobbin was installed")
     team.slack.drop_events = False
     first_run = await team.spawn()
     thread = await team.ask("A thread")
@@ -30,6 +32,7 @@ async def test_what_was_missed_in_an_outage_is_answered_once_but_nothing_from_be
         await alice.say(general, "Missed follow-up", thread=thread),
         await team.ask("Missed mention", bob),
         await team.ask("Missed in a new thread", thread=chatter),
+        await team.ask("Missed in an older thread", thread=old),
     ]
     team.slack.drop_events = False
     await pretend_time_passed(team)
@@ -45,6 +48,25 @@ async def test_what_was_missed_in_an_outage_is_answered_once_but_nothing_from_be
     assert len(team.gateway.requests) == 2 + len(missed)
     reads = [call.arguments for call in team.slack.calls_to("conversations.history")]
     assert [read["channel"] for read in reads].count(general.id) == 1
+
+
+async def test_over_http_what_a_broken_proxy_hid_is_answered_once_events_come_again(
+    team, monkeypatch
+):
+    monkeypatch.setattr("bot.slack.catch_up._BEAT_SECONDS", 0.05)
+    monkeypatch.setattr("bot.slack.catch_up.GAP", timedelta(seconds=0.5))
+    monkeypatch.setattr("bot.slack.listening.LONGEST_LULL", timedelta(seconds=1))
+    await team.start(SLACK_APP_TOKEN=None, SLACK_SIGNING_SECRET=team.slack.signing_secret)
+    await team.answer_to(await team.ask("What is 1 + 1?"))
+
+    team.slack.drop_events = True
+    missed = await team.ask("What is 2 + 2?")
+    gap = "SELECT true FROM slack_listening WHERE heard_until < now() - interval '0.5 s'"
+    await eventually(lambda: team.query(gap))
+    team.slack.drop_events = False
+    await team.bob.say(team.general, "Lunch?")
+
+    await team.answer_to(missed)
 
 
 async def test_readyz_reflects_the_socket(team):

@@ -69,3 +69,35 @@ async def test_a_late_retry_of_stop_does_not_stop_a_later_question(team):
     assert await team.query("SELECT FROM turns WHERE stop_requested") == []
     ending.release()
     await team.answer_to(question)
+
+
+@pytest.mark.parametrize("place", ["channel", "fresh DM"])
+async def test_stop_at_top_level_stops_the_persons_answers_in_that_place(team, place):
+    await team.start()
+    team.gateway.script(Hold("Going"), elsewhere := Hold("Elsewhere", then=" to the end."))
+    channel = team.general if place == "channel" else team.alice.dm
+    question = await team.ask("Go", channel=channel)
+    await team.shown(question, "Going")
+    other = await team.ask("Go", channel=team.slack.add_channel("other"))
+    await team.shown(other, "Elsewhere")
+
+    await team.alice.command(team.alice.dm, "new")
+    await team.ask("stop", channel=channel)
+
+    await team.shown(question, "Stopped.")
+    elsewhere.release()
+    await team.answer_to(other)
+
+
+async def test_a_message_that_was_stopped_before_its_turn_is_read_later(team):
+    await team.start()
+    team.gateway.script(Hold("Going"), "Understood.")
+    root = await team.ask("Go")
+    await team.shown(root, "Going")
+
+    await team.alice.say(team.general, "The code is 4711", thread=root)
+    await team.alice.say(team.general, "stop", thread=root)
+    await team.idle()
+    await team.answer_to(await team.ask("Go on", thread=root))
+
+    assert team.gateway.requests[-1].text.count("4711") == 1

@@ -1,6 +1,6 @@
 import pytest
 
-from bot.playground.gateway import Hold
+from bot.playground.gateway import Fail, Hold
 from bot.slack.intake import LONGEST_MESSAGE
 from bot.turns.inbox import BACKLOG_LIMIT
 
@@ -95,3 +95,30 @@ async def test_a_message_past_the_size_limit_is_refused_with_the_way_out(team):
 
     assert "Attach the text as a file" in await team.told(team.alice)
     assert team.gateway.requests == []
+
+
+async def test_a_declined_message_is_read_later_and_starts_no_one_to_one_thread(team):
+    await team.start()
+    team.gateway.respond = lambda request: "Understood."
+    gus = team.slack.add_user("Gus", guest=True)
+    root = await team.ask("Is the total 4711?", gus)
+    await team.idle()
+
+    await gus.say(team.general, "Never mind", thread=root)
+    await team.answer_to(await team.ask("Please answer Gus", thread=root))
+
+    assert "4711" in team.gateway.requests[-1].text
+    assert len(team.slack.ephemerals(gus)) == 1
+
+
+async def test_a_later_retry_is_declined_if_the_channel_has_been_shared_since(team):
+    await team.start()
+    team.gateway.script(Fail(400, "No"))
+    failed = await team.shown(await team.ask("Hello"), "Retry")
+    await team.query("UPDATE turns SET asked_at = asked_at - interval '1 hour'")
+    team.general.shared = True
+
+    await team.alice.click(failed, "Retry")
+
+    assert "shared with another organisation" in await team.told(team.alice)
+    assert len(team.gateway.requests) == 1

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from bot.playground.gateway import Call
+from bot.playground.gateway import Call, Fail
 from tests.slack.tools import TEAM_TOOLS
 
 
@@ -115,3 +115,28 @@ async def test_long_arguments_are_shown_whole_with_the_buttons_last(team):
     await team.alice.click(last, "Approve")
     await team.answer_to(question)
     assert (team.folder / "a.txt").read_text() == content
+
+
+async def test_a_retry_of_an_earlier_question_withdraws_the_request(team):
+    await team.start(TEAM_TOOLS)
+    team.gateway.script(Fail(400, "No"), Call("send", {"path": "sent", "text": "mail"}), "Hi.")
+    first = await team.ask("Hello")
+    failed = await team.shown(first, "Retry")
+    second = await team.ask("Send it", thread=first)
+    await team.shown(second, "Approve", "approval")
+
+    await team.alice.click(failed, "Retry")
+
+    await team.answer_to(first)
+    await team.shown(second, "Withdrawn", "approval")
+
+
+async def test_deleting_the_reply_takes_the_buttons_off_its_request(team, sent):
+    await team.start(TEAM_TOOLS)
+    question, request = await ask_to_send(team)
+    await team.idle()
+
+    await team.alice.delete(*team.parts(question, "answer"))
+    await team.idle()
+
+    assert request.buttons == []

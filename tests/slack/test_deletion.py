@@ -1,6 +1,6 @@
 import pytest
 
-from bot.playground.gateway import Call, Hold
+from bot.playground.gateway import Call, Fail, Hold
 from tests.slack.tools import TEAM_TOOLS
 from tests.waiting import eventually
 
@@ -123,3 +123,41 @@ async def test_a_late_retry_of_a_deleted_message_is_not_answered(team, first_del
 
     assert len(team.gateway.requests) == asked
     assert await tables_with(team, SECRET) == []
+
+
+async def test_deleting_an_answer_erases_it(team):
+    await team.start()
+    team.gateway.script(f"The key is {SECRET}")
+    answer = await team.answer_to(await team.ask("What is the key?"))
+    await team.idle()
+    assert await tables_with(team, SECRET)
+
+    await team.alice.delete(answer)
+    await team.idle()
+
+    assert await tables_with(team, SECRET) == []
+
+
+async def test_deleting_a_failed_question_takes_the_reply_back(team):
+    await team.start()
+    team.gateway.script(Fail(400, "No"))
+    question = await team.ask("Hello")
+    await team.shown(question, "Retry")
+    await team.idle()
+
+    await team.alice.delete(question)
+    await team.idle()
+
+    assert question.replies == []
+
+
+async def test_a_file_made_for_a_deleted_question_is_not_uploaded(team):
+    await team.start()
+    team.gateway.script(Call("write_file", {"path": "key.txt", "content": SECRET}), Hold("Here"))
+    question = await team.ask(f"Save {SECRET}")
+    await team.shown(question, "Here")
+
+    await team.alice.delete(question)
+    await team.idle()
+
+    assert team.slack.calls_to("files.getUploadURLExternal") == []

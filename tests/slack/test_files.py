@@ -76,3 +76,35 @@ async def test_a_refused_upload_is_reported(team):
     question = await team.ask("Write a plan")
 
     await team.shown(question, "refused the file plan.md (file_uploads_disabled)", "file")
+
+
+async def test_a_blocked_file_server_is_reported_and_the_thread_goes_on(team, monkeypatch):
+    monkeypatch.setattr("bot.slack.uploads._TRIES", 1)
+    team.slack.faults.drop("upload", times=None)
+    team.gateway.script(Call("write_file", {"path": "plan.md", "content": "Go"}), "Done.")
+
+    question = await team.ask("Write a plan")
+
+    await team.shown(question, "couldn't reach Slack's file server", "file")
+    await team.idle()
+
+
+async def test_an_upload_with_an_unclear_outcome_arrives_once_and_is_not_called_refused(team):
+    team.slack.faults.drop("files.completeUploadExternal", after_effect=True)
+    team.gateway.script(Call("write_file", {"path": "plan.md", "content": "Go"}), "Done.")
+
+    question = await team.ask("Write a plan")
+    await team.idle()
+
+    assert [file.name for file in uploads(team, question)] == ["plan.md"]
+    assert team.parts(question, "file") == []
+
+
+async def test_bobbin_does_not_answer_its_own_upload_that_comes_back_with_no_bot_id(team):
+    event = {"type": "message", "subtype": "file_share", "channel_type": "im", "text": ""}
+    me = team.slack.mention.strip("<@>")
+
+    team.slack.raise_event(event | {"channel": team.alice.dm.id, "user": me, "ts": "1.000001"})
+    await team.idle()
+
+    assert await team.query("SELECT FROM turns") == []

@@ -1,5 +1,6 @@
 """Slack fails, stalls and refuses; the answer still lands, once."""
 
+import aiohttp
 import pytest
 
 from bot.playground.gateway import Call, Hold
@@ -140,3 +141,83 @@ async def test_a_reply_to_a_deleted_root_never_stays_at_channel_level(team, outc
 
     assert team.slack.calls_to("chat.postMessage") != []
     assert team.general.messages == []
+
+
+async def test_blocks_that_slack_always_fails_on_arrive_as_text(team, monkeypatch):
+    monkeypatch.setattr("bot.slack.messages._TRIES_WITH_BLOCKS", (1, 1))
+    team.slack.faults.error(
+        "*", "internal_error", times=None, when=lambda call: "Odd" in str(call.get("blocks"))
+    )
+    team.gateway.script("Odd words")
+
+    question = await team.ask("Hello")
+    await team.idle()
+
+    assert [reply.visible_text for reply in question.replies] == ["Odd words"]
+
+
+@pytest.mark.parametrize(
+    ("error", "at"), [("invalid_blocks", "First"), ("internal_error", "last.")]
+)
+async def test_passing_trouble_does_not_leave_the_answer_as_plain_text(
+    team, monkeypatch, error, at
+):
+    monkeypatch.setattr("bot.slack.messages._TRIES_WITH_BLOCKS", (1, 1))
+    team.slack.faults.error("*", error, when=lambda call: at in str(call))
+    team.gateway.script(rest := Hold("First", then=" and last."))
+    question = await team.ask("Hello")
+
+    await team.shown(question, "First")
+    rest.release()
+
+    assert (await team.answer_to(question)).markdown == "First and last."
+
+
+async def test_text_that_a_proxy_blocks_ends_the_placeholder_with_the_cause(team):
+    team.slack.faults.http("*", 403, times=None, when=lambda call: "Forbidden" in str(call))
+    team.gateway.script(words := Hold(then="Forbidden words"))
+    question = await team.ask("Hello")
+    placeholder = await team.shown(question, "Thinking")
+
+    words.release()
+    await team.idle()
+
+    assert "blocked by a proxy" in placeholder.visible_text
+    assert placeholder.buttons == []
+
+
+async def test_the_answer_is_finished_in_a_thread_that_takes_no_more_posts(team):
+    team.gateway.script(call := Hold(then=Call("calculator", {"expression": "1 + 1"})), "Two.")
+    question = await team.ask("Hello")
+    await team.shown(question, "Thinking")
+
+    team.slack.faults.error("chat.postMessage", "restricted_action_thread_locked", times=None)
+    call.release()
+    await team.idle()
+
+    assert (await team.answer_to(question)).markdown == "Two."
+
+
+async def test_where_bobbin_may_not_post_the_asker_is_told_in_private(team):
+    team.slack.faults.error("chat.postMessage", "restricted_action_read_only_channel", times=None)
+
+    await team.ask("Hello")
+
+    assert "restricted_action_read_only_channel" in await team.told(team.alice)
+
+
+async def test_a_post_that_lands_after_it_was_repeated_is_removed(team, monkeypatch):
+    await team.stop()
+    monkeypatch.setattr("bot.slack.api._CALL", aiohttp.ClientTimeout(total=1))
+    await team.start()
+    late = team.slack.faults.hold("chat.postMessage")
+    team.gateway.script(rest := Hold("First", then=" and last."))
+    question = await team.ask("Hello")
+    await team.shown(question, "First")
+
+    late.release()
+    await eventually(lambda: len(question.replies) == 2)
+    rest.release()
+    await team.idle()
+
+    assert [reply.markdown for reply in question.replies] == ["First and last."]

@@ -6,10 +6,10 @@ from bot.slack.decoding import (
     decode,
     mentioned_users,
     mentions_group,
-    message_text,
     without_mention,
 )
 from bot.slack.inert import escape
+from bot.slack.message_text import message_text
 from tests.text.judge import quick
 
 

@@ -1,4 +1,4 @@
-"""Fetching people's attachments from Slack, and handing the agent's files back."""
+"""Fetching people's attachments from Slack."""
 
 from urllib.parse import urlsplit
 
@@ -7,10 +7,9 @@ import aiohttp
 from agent.database import storable
 from agent.files.attachments import SIZE_LIMIT
 from agent.turn import Attachment
-from bot.slack.api import Payload, SlackApi, SlackRefused, Unclear, persist
+from bot.slack.api import TRANSFER, Payload, SlackApi, SlackRefused
 
-_TRANSFER = aiohttp.ClientTimeout(total=60)
-_TOO_LARGE = f"it is larger than {SIZE_LIMIT // 2**20} MB"
+_TOO_LARGE = f"it is larger than {SIZE_LIMIT // 10**6} MB"
 _SIGN_IN = "Slack sent its sign-in page instead; the app may lack the files:read scope"
 
 
@@ -34,29 +33,6 @@ async def download(slack: SlackApi, file: Payload) -> Attachment:
     return Attachment(storable(file.get("name") or "attachment"), data, problem)
 
 
-async def upload(slack: SlackApi, name: str, data: bytes, place: Payload) -> None:
-    """Raises `SlackRefused`. `place` holds `channel_id` and `thread_ts`."""
-    # Slack takes no empty file.
-    data = data or b"\n"
-    slot = await slack.call("files.getUploadURLExternal", {"filename": name, "length": len(data)})
-    await persist(lambda: _send_bytes(slack, slot["upload_url"], data))
-    files = f'[{{"id": "{slot["file_id"]}"}}]'
-    await slack.call("files.completeUploadExternal", {"files": files, **place})
-
-
-async def _send_bytes(slack: SlackApi, url: str, data: bytes) -> None:
-    try:
-        async with slack.session.post(
-            url, data=data, timeout=_TRANSFER, proxy=slack.client.proxy
-        ) as response:
-            if response.status >= 500:
-                raise Unclear
-            if response.status != 200:
-                raise SlackRefused(f"HTTP {response.status}")
-    except (aiohttp.ClientError, TimeoutError):
-        raise Unclear from None
-
-
 async def _fetch(slack: SlackApi, file: Payload) -> bytes:
     url = file.get("url_private_download") or ""
     if file.get("mode") == "external" or not _is_slacks(url, slack.client.base_url):
@@ -67,7 +43,7 @@ async def _fetch(slack: SlackApi, file: Payload) -> bytes:
         url,
         headers={"Authorization": f"Bearer {slack.client.token}"},
         allow_redirects=False,
-        timeout=_TRANSFER,
+        timeout=TRANSFER,
         proxy=slack.client.proxy,
     ) as response:
         response.raise_for_status()
