@@ -6,6 +6,7 @@ from typing import Annotated, Literal, Self, TypeVar
 
 from aiohttp import web
 from pydantic import AfterValidator, BaseModel, Field, ValidationError, model_validator
+from pydantic_core import ErrorDetails
 
 BODY_LIMIT = 4 * 1024**2
 MESSAGE_LIMIT = 5000
@@ -32,7 +33,7 @@ Words = Annotated[str, AfterValidator(_not_blank)]
 class Options(BaseModel):
     specialist: str | None = None
     runbook: str | None = None
-    checklist: list[Words] = Field([], max_length=30)
+    checklist: list[Words] | None = Field(None, max_length=30)
 
 
 class Said(BaseModel):
@@ -70,10 +71,15 @@ async def read_body(request: web.Request, shape: type[Body]) -> Body:
     try:
         return shape.model_validate(fields)
     except ValidationError as error:
-        problem = error.errors()[0]
-        place = ".".join(map(str, problem["loc"]))
-        reason = problem["msg"].removeprefix("Value error, ")
-        raise Refusal(400, f"{place}: {reason}." if place else f"{reason}.") from None
+        raise Refusal(400, _explain(error.errors()[0])) from None
+
+
+def _explain(problem: ErrorDetails) -> str:
+    place = ".".join(map(str, problem["loc"]))
+    reason = problem["msg"].removeprefix("Value error, ").replace(" after validation", "")
+    if problem["type"] == "model_type":
+        reason = "Input should be an object"
+    return f"{place}: {reason}.".removeprefix(": ")
 
 
 async def _read_json(request: web.Request) -> object:

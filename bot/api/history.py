@@ -8,20 +8,25 @@ import secrets
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from agent.turn import Message
 from bot.api.bodies import Said
-from bot.turns.direct import digest
+from bot.turns.direct import conversation_id, digest
 
 
 @dataclass(frozen=True)
 class Sent:
-    conversation: str
+    thread: str
     earlier: Sequence[Said]
     question: Said
     run_id: str | None = None
     wording: str | None = None
     """The question as the agent is to read it, if that is more than the client's words."""
+
+    @cached_property
+    def conversation(self) -> str:
+        return conversation_id("api", self.thread)
 
     def new_messages(self, known_ids: Sequence[str]) -> list[Message]:
         heard = [id.split("/")[1] for id in known_ids]
@@ -34,7 +39,7 @@ class Sent:
 
         A whole history never comes twice by chance. One message, or the last few, may.
         """
-        history = [_content(each) for each in self.earlier if each.role != "system"]
+        history = [self._content(each) for each in self.earlier if each.role != "system"]
         opening = _first_question(history)
         if opening and _first_question(heard) in (None, opening):
             return digest(" ".join(history))
@@ -47,7 +52,7 @@ class Sent:
             if said.role == "assistant":
                 is_new = follows_unheard
             else:
-                heard[content := _content(said)] -= 1
+                heard[content := self._content(said)] -= 1
                 is_new = heard[content] < 0
                 follows_unheard = is_new if said.role == "user" else follows_unheard
             if is_new:
@@ -63,11 +68,11 @@ class Sent:
         return Message(id, said.content, author="api")
 
     def _id(self, said: Said, attempt: str | None = None) -> str:
-        return f"{self.conversation}/{_content(said)}/{attempt or secrets.token_hex(8)}"
+        return f"{self.conversation}/{self._content(said)}/{attempt or secrets.token_hex(8)}"
 
-
-def _content(said: Said) -> str:
-    return f"{said.role}:{digest(said.content.strip())}"
+    def _content(self, said: Said) -> str:
+        """Ids are logged and outlive retention. The thread's name keeps guesses from matching."""
+        return f"{said.role}:{digest(f'{self.thread} {said.content.strip()}')}"
 
 
 def _first_question(contents: Sequence[str]) -> str | None:

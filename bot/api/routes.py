@@ -13,7 +13,7 @@ from bot.api.bodies import ChatBody, KickoffBody, Options, Refusal, Said, new_id
 from bot.api.history import Sent
 from bot.api.replies import Extras, Json, kickoff_lines
 from bot.errors import BobbinError
-from bot.turns.direct import Ask, Declined, DirectTurns, assign, conversation_id, digest
+from bot.turns.direct import Ask, Declined, DirectTurns, assign, digest
 
 Endpoint = Callable[[DirectTurns, web.Request], Awaitable[web.StreamResponse]]
 
@@ -90,15 +90,15 @@ def _ask(
     run_id: str | None = None,
     can_reset: bool = True,
 ) -> Ask:
+    steps = options.checklist or ()
     try:
-        assignment = assign(direct.config, options.specialist, options.runbook, options.checklist)
+        assignment = assign(direct.config, options.specialist, options.runbook, steps)
     except BobbinError as error:
         raise Refusal(400, str(error)) from None
     earlier = [each for each in messages if each.content.strip()]
     question = earlier.pop(max(at for at, each in enumerate(earlier) if each.role == "user"))
-    conversation = conversation_id("api", thread)
-    sent = Sent(conversation, earlier, question, run_id, assignment.question(question.content))
-    return Ask("api", conversation, sent.new_messages, assignment, can_reset=can_reset)
+    sent = Sent(thread, earlier, question, run_id, assignment.question(question.content))
+    return Ask("api", sent.conversation, sent.new_messages, assignment, can_reset=can_reset)
 
 
 def _error(status: int, reason: str, fields: Json) -> web.Response:

@@ -80,7 +80,7 @@ def test_a_client_may_switch_between_one_message_and_all_of_them(turns):
     history, known = [], []
     for words, resent in turns:
         question = Said(role="user", content=words)
-        (new,) = Sent("api:c", history[:resent], question).new_messages(known)
+        (new,) = Sent("thread", history[:resent], question).new_messages(known)
         assert new.text == words and new.id not in known
         known.append(new.id)
         history += [question, Said(role="assistant", content="Go on?")]

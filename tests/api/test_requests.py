@@ -34,6 +34,7 @@ async def test_a_bad_body_is_refused_with_its_cause(team, api):
         ("/kickoff", {"messages": [user("hi")] * 5001}, "at most 5000"),
         ("/kickoff", {"messages": [user(" ")]}, "must end with a user message"),
         ("/kickoff", {"messages": [user("a"), assistant("b")]}, "must end with a user message"),
+        ("/kickoff", {"messages": ["hi"]}, "messages.0: Input should be an object."),
         ("/kickoff", {"messages": [user(7)]}, "messages.0.content"),
         ("/kickoff", {"messages": [{"role": "tool", "content": "x"}]}, "messages.0.role"),
         ("/kickoff", VALID | {"thread_id": {}}, "thread_id"),
@@ -63,7 +64,7 @@ async def test_the_stream_is_ascii_lines_that_all_carry_the_ids(team, api):
 async def test_a_session_goes_on_and_no_session_is_never_shared(team, api):
     team.gateway.script("One.", "Two.", "Three.")
     first = (await api.chat("first")).json()
-    second = (await api.chat("second", sessionId="")).json()
+    second = (await api.chat("second", sessionId="", checklist=None)).json()
     assert seen_by_model(team) == ["second"]
     assert first["sessionId"] != second["sessionId"]
 
