@@ -7,6 +7,8 @@ OUTCOME_UNKNOWN = (
     "Check, and approve only if it should run again."
 )
 UNEXPECTED = "Something went wrong inside Bobbin. Its log has the details."
+SHOWN_OTHERWISE = {"hand_off", "set_checklist", "complete_checklist_item"}
+"""Tools whose success needs no activity line, since its effect is on show."""
 
 _LINE_LENGTH = 200
 _MARKS = {"running": "⏳", "done": "✓", "failed": "✗", "denied": "⊘", "stopped": "■"}

@@ -15,6 +15,7 @@ from bot import wording
 from bot.background import repeat, running
 from bot.terminal.keyboard import muted
 from bot.terminal.markdown import Blocks, printable, render
+from bot.turns.direct import Declined
 
 _FRAME_SECONDS = 0.08
 
@@ -38,6 +39,8 @@ class View:
 
     def show(self, event: events.Event) -> None:
         match event:
+            case events.ToolFinished(outcome="done") if event.name in wording.SHOWN_OTHERWISE:
+                pass
             case events.ToolFinished():
                 line = wording.activity_line(event.label, event.outcome, event.seconds)
                 self._note(line, "dim" if event.outcome == "done" else "yellow")
@@ -50,6 +53,8 @@ class View:
                 self._checklist = event.items
             case events.Failed():
                 self._note(f"✗ {event.reason}", "red")
+                if not isinstance(event, Declined):
+                    self._note("`bobbin doctor` checks the gateway and the database.", "dim")
 
     @contextmanager
     def asking(self, request: events.ApprovalNeeded) -> Iterator[None]:

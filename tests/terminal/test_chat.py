@@ -116,6 +116,7 @@ async def test_runbooks_specialists_files_and_failures(team, shell, tmp_path):
     await window.enter("/run notes for May")
     await window.shows("Saved ")
     assert window.text.index("☐ Write notes") < window.text.index("☑ Write notes")
+    assert "Ticked off" not in window.text
 
     await window.enter("/as chef")
     await window.shows("There is no specialist called 'chef'")
@@ -192,4 +193,5 @@ async def test_a_failure_exits_with_1_and_its_cause(team, shell, tmp_path):
 
     assert (await broken.exit_code(), await unasked.exit_code()) == (1, 1)
     assert "✗ " in broken.text and "Traceback" not in broken.text
+    assert "bobbin doctor" in broken.text
     assert "give a question" in unasked.text
