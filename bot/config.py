@@ -19,6 +19,7 @@ _CAUSES = {
     "model_type": "must be a section, with a heading in single [brackets]",
     "frozen_set_type": 'must be a list, such as ["one", "another"]',
     "list_type": 'must be a list, such as ["one", "another"]',
+    "float_parsing": "must be a number, such as 1.5",
     "int_parsing": "must be a whole number, in digits alone",
     "int_type": "must be a whole number, without quotes",
     "missing": "is required",

@@ -7,13 +7,14 @@ from pathlib import Path
 
 import structlog
 
+from bot.errors import BobbinError
 from bot.file_lock import locked
 
 log = structlog.get_logger()
 
 
-class ProgramError(Exception):
-    """A program could not be fetched or started. The message names the cause and the next step."""
+class ProgramError(BobbinError):
+    """A program could not be fetched or started."""
 
 
 async def conda_programs(home: Path, *specs: str) -> Path:

@@ -1,5 +1,6 @@
 """The settings, read once from the environment and `.env`."""
 
+import ipaddress
 import os
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
@@ -111,6 +112,16 @@ class Settings(IntegrationSettings):
         if not is_web_address(url):
             raise ValueError("must be an address such as https://slack.com/api/")
         return url.rstrip("/") + "/"
+
+    @field_validator("bobbin_host")
+    @classmethod
+    def _is_host(cls, host: str) -> str:
+        if not re.fullmatch(r"[\w-]{1,63}(\.[\w-]{1,63})*", host, re.ASCII):
+            try:
+                ipaddress.ip_address(host)
+            except ValueError:
+                raise ValueError("must be an address such as 127.0.0.1, with no port") from None
+        return host
 
     @field_validator("database_url")
     @classmethod

@@ -1,8 +1,8 @@
 """What every command needs. Imports wait until a command runs, so that `--help` stays quick."""
 
-from collections.abc import AsyncIterator, Coroutine
-from contextlib import asynccontextmanager
-from typing import TYPE_CHECKING, Any, TypeVar
+from collections.abc import AsyncIterator, Coroutine, Iterator
+from contextlib import asynccontextmanager, contextmanager
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
 
@@ -15,12 +15,30 @@ if TYPE_CHECKING:
 Result = TypeVar("Result")
 
 
+def _https(url: str | None) -> str | None:
+    if url and not url.startswith("https://"):
+        raise typer.BadParameter("Slack needs an address that starts with https://")
+    return url
+
+
+PublicUrl = Annotated[
+    str | None,
+    typer.Option(callback=_https, help="Bobbin's public address, to use HTTP and not Socket Mode."),
+]
+
+
 def run(work: Coroutine[Any, Any, Result]) -> Result:
-    """Run a command's work. A `BobbinError` becomes its message and exit code 1."""
     import uvloop
 
-    try:
+    with errors_shown():
         return uvloop.run(work)
+
+
+@contextmanager
+def errors_shown() -> Iterator[None]:
+    """A `BobbinError` becomes its message and exit code 1."""
+    try:
+        yield
     except BobbinError as error:
         typer.echo(str(error), err=True)
         raise typer.Exit(1) from None

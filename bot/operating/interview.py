@@ -70,13 +70,16 @@ class Interview:
         """Ask until the answers pass. Someone who is offline can insist on the same ones."""
         refused = None
         while True:
-            answers = ask()
-            self._known = {name: value for name, value in (self._known | answers).items() if value}
+            answers, before = ask(), self._known
+            self._known = _merged(before, answers)
             try:
                 if asyncio.run(self._passes(check)) or (answers == refused and _insists()):
                     break
             except SettingsError as error:
                 self._show(Finding("failed", "Settings", "\n".join(error.problems)))
+                # Enter must not offer a malformed answer again.
+                sound = {name: value for name, value in answers.items() if name not in str(error)}
+                self._known = _merged(before, sound)
             refused = answers
         EnvFile.read().save(answers)
         self._saved |= answers
@@ -140,6 +143,10 @@ class Interview:
             typer.echo("Run `bobbin serve`, invite @Bobbin to a channel, and mention it.")
         else:
             typer.echo("Try `bobbin chat` or `bobbin playground`. Run this again to add Slack.")
+
+
+def _merged(known: Answers, answers: Answers) -> Answers:
+    return {name: value for name, value in (known | answers).items() if value}
 
 
 def _gateway_check() -> Check:

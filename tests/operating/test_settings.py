@@ -184,6 +184,12 @@ def test_a_mistake_in_bobbin_toml_is_explained(toml, expected):
     assert expected in problem
 
 
+@pytest.mark.parametrize("host", ["0.0.0.0:3000", "http://localhost", "127..0.1"])
+def test_a_host_is_only_an_address(host):
+    assert problems(f"BOBBIN_HOST={host}")[0].startswith("BOBBIN_HOST: must be an address")
+    assert load_settings(environment={"BOBBIN_HOST": "::"}).bobbin_host == "::"
+
+
 def test_bobbin_toml_as_people_save_it():
     text = "\ufeff[access]\r\npeople = [' u01ab ', 'UDQMZRJKP']\r\n"
     Path("bobbin.toml").write_bytes(text.encode())

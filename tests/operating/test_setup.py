@@ -108,7 +108,7 @@ async def test_with_a_public_address_it_asks_for_the_signing_secret(team, setup)
 
 
 async def test_slack_can_wait_and_a_variable_in_the_shell_is_pointed_out(team, setup):
-    result = await setup("", *gateway_answers(team), LLM_GATEWAY_MODEL="other")
+    result = await setup("not a token", "", *gateway_answers(team), LLM_GATEWAY_MODEL="other")
 
     assert "unset LLM_GATEWAY_MODEL" in result.stdout
     assert "Try `bobbin chat`" in result.stdout

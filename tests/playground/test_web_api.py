@@ -32,7 +32,7 @@ async def refusal(call):
 
 
 async def test_tokens_are_checked(slack, client):
-    assert (await client.auth_test())["user_id"] == slack.bot_user_id
+    assert (await client.auth_test())["user_id"] == slack.bot.id
     assert await refusal(client.auth_test(token="xoxb-wrong")) == "invalid_auth"
     assert await refusal(client.auth_test(token=slack.app_token)) == "not_allowed_token_type"
     slack.revoke_token()

@@ -10,6 +10,7 @@ from psycopg.rows import dict_row
 from bot.embedded_postgres import embedded_postgres
 from bot.operating.checks.findings import Environment, Finding, only
 from bot.programs import ProgramError
+from bot.storage import cause_and_fix
 from migrations import is_current
 
 _OLDEST_POSTGRES = 15
@@ -25,20 +26,14 @@ SELECT current_setting('server_version_num')::integer / 10000 AS version,
         SELECT FROM pg_available_extension_versions WHERE name = 'vector' AND trusted
     ) AS may_install
 """
-_FIXES = {
-    "password": "Check the user and password in DATABASE_URL.",
-    'role "': "Create that role, or correct the user in DATABASE_URL.",
-    "does not exist": "Create the database with `createdb`, or correct its name in DATABASE_URL.",
-    "pg_hba.conf": "Allow this machine in pg_hba.conf, or add ?sslmode=require to DATABASE_URL.",
-    "": "Check that the server is running, and the host and port in DATABASE_URL.",
-}
 
 
 async def check_postgres(environment: Environment) -> AsyncIterator[Finding]:
     try:
         facts = await _facts(environment)
     except (ProgramError, psycopg.Error) as error:
-        yield _unreachable(error)
+        why = cause_and_fix(error) if isinstance(error, psycopg.Error) else (str(error), "")
+        yield Finding("failed", "Postgres", *why)
         yield Finding("skipped", "pgvector", "Postgres has to answer first.")
     else:
         yield _server(facts, is_embedded="DATABASE_URL" not in environment)
@@ -55,18 +50,6 @@ async def _facts(environment: Environment) -> dict[str, Any]:
         ) as connection:
             (facts,) = await (await connection.execute(_FACTS)).fetchall()
         return facts | {"is_current": await is_current(url)}
-
-
-def _unreachable(error: ProgramError | psycopg.Error) -> Finding:
-    if isinstance(error, ProgramError):
-        return Finding("failed", "Postgres", str(error))
-    # libpq quotes the part of a malformed URL that it can't read, which may be the password.
-    if isinstance(error, psycopg.ProgrammingError) and not error.sqlstate:
-        fix = "Percent-encode any special character in its password, and check its options."
-        return Finding("failed", "Postgres", "DATABASE_URL is malformed.", fix)
-    cause = str(error).partition("\n")[0]
-    fix = next(fix for words, fix in _FIXES.items() if words in cause)
-    return Finding("failed", "Postgres", cause, fix)
 
 
 def _server(facts: dict[str, Any], is_embedded: bool) -> Finding:

@@ -58,10 +58,6 @@ class SlackSimulator(Workspace):
         return f"{self.origin}/api/"
 
     @property
-    def bot_user_id(self) -> str:
-        return self.bot.id
-
-    @property
     def mention(self) -> str:
         return self.bot.mention
 
