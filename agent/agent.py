@@ -73,6 +73,15 @@ class Agent:
             work.cancel()
             await asyncio.gather(work, return_exceptions=True)
 
+    async def recall(self, turn: Turn) -> list[Event]:
+        """The events of what the turn has saved so far. Nothing runs."""
+        events: list[Event] = []
+        run = Run(turn, self._model, self._database, self._config, self._toolbox, events.append)
+        state = await Checkpoints(self._database, turn.ownership).load()
+        if exchange := _find(state, turn):
+            await replay(run, await settle(run.ledger, exchange))
+        return events
+
     async def stopped(self, turn: Turn, partial_text: str) -> None:
         """Record that the turn was cut off, with as much of the answer as people saw."""
         saved = Checkpoints(self._database, turn.ownership)

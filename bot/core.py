@@ -1,8 +1,9 @@
 """The agent with its model and tools: what every front end shares."""
 
+import time
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from agent.agent import Agent
 from agent.database import Database
@@ -23,10 +24,11 @@ _TOOL_WAIT_SECONDS = 10
 class Core:
     agent: Agent
     integrations: Integrations
+    opened_at: float = field(default_factory=time.monotonic)
 
     async def wait_for_tools(self) -> None:
         """Just after a start, give MCP servers a moment: a resumed call needs its tool."""
-        await self.integrations.ready(_TOOL_WAIT_SECONDS)
+        await self.integrations.ready(self.opened_at + _TOOL_WAIT_SECONDS - time.monotonic())
 
 
 @asynccontextmanager

@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 
 import structlog
 
-from agent.events import Answered, ApprovalNeeded, Ending, Failed
+from agent.events import Answered, ApprovalNeeded, Ending, Failed, TokensUsed
 from agent.run import WORKER_ERRORS
 from agent.turn import Turn
 from bot import metrics, wording
@@ -108,9 +108,6 @@ class Answer:
         if self._run.lease.stop.is_set() and await self._workspace.inbox.is_erased(self._run.id):
             await self._reply.remove()
         state = _STATES.get(type(self._picture.ending), "stopped")
-        if state == "stopped" and self._run.number == 1 and not self._turn:
-            await self._briefing.leave_for_later()
-            return Outcome("ignored")
         if state != "failed":
             await self._briefing.mark_told()
         return Outcome(state, self._picture.tokens)
@@ -118,7 +115,7 @@ class Answer:
     async def _think(self, asker: Person) -> None:
         """Fill in the picture, up to and including its ending."""
         if self._run.keeps_crashing:
-            return self._end(_KEEPS_CRASHING)
+            return await self._cut_short(asker, _KEEPS_CRASHING)
         try:
             await first_of(self._follow_agent(asker), self._run.lease.stop.wait())
         except WORKER_ERRORS:
@@ -127,7 +124,7 @@ class Answer:
             log.exception("turn_failed")
             return self._end(Failed(wording.UNEXPECTED))
         if not self._picture.ending:
-            self._end(Stopped())
+            await self._cut_short(asker, Stopped())
         if isinstance(self._picture.ending, Stopped):
             await self._record_stop()
         return None
@@ -154,6 +151,15 @@ class Answer:
         await self._workspace.approvals.ask(self._run.lease.ownership, self._run.id, ending)
         self._picture.approvals.append(Approval(ending))
         return ending
+
+    async def _cut_short(self, asker: Person, ending: Ending | Stopped) -> None:
+        """End with no word from the agent, keeping what an earlier run had shown."""
+        self._turn = self._turn or self._briefing.bare_turn(asker)
+        if self._run.number > 1 and not (self._picture.text or self._picture.activity):
+            self._picture.tokens = TokensUsed(0, 0)
+            for event in await self._core.agent.recall(self._turn):
+                self._picture.add(event)
+        self._end(ending)
 
     def _end(self, ending: Ending | Stopped) -> None:
         self._picture.end(ending)

@@ -3,7 +3,8 @@
 import re
 from collections.abc import Sequence
 
-from agent.turn import Audience, Ownership, Turn
+from agent.turn import Audience, Message, Ownership, Turn
+from bot.slack.decoding import decode, without_mention
 from bot.slack.directory import Person
 from bot.slack.requests import Address, Said, Words
 from bot.slack.transcript import Transcriber
@@ -21,6 +22,7 @@ class Briefing:
         self._ownership = ownership
         self._address = address
         self._words = words
+        self._audience = Audience(workspace.ids.memory(address), address.team_channel)
         self._has_read_thread = False
 
     async def turn(self, asker: Person, approvals: Sequence[Approval]) -> Turn:
@@ -32,7 +34,7 @@ class Briefing:
         return Turn(
             ownership=self._ownership,
             question=question,
-            audience=Audience(workspace.ids.memory(address), address.team_channel),
+            audience=self._audience,
             earlier=earlier,
             time_zone=asker.time_zone,
             specialist=self._words.specialist or self._named_specialist(question.text),
@@ -43,6 +45,14 @@ class Briefing:
                 if known.decision in ("approved", "denied")
             },
         )
+
+    def bare_turn(self, asker: Person) -> Turn:
+        """The question's words alone, for a turn that ends before anything could be read."""
+        workspace, address = self._workspace, self._address
+        text = decode(without_mention(self._words.text, workspace.slack.me.user), {})
+        message = workspace.ids.message(address.channel, address.ts)
+        question = Message(message, text, speaker=asker.name, author=address.user)
+        return Turn(self._ownership, question, self._audience)
 
     async def mark_told(self) -> None:
         """The agent has saved the turn, and with it what was read."""

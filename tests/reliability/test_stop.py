@@ -101,3 +101,21 @@ async def test_a_message_that_was_stopped_before_its_turn_is_read_later(team):
     await team.answer_to(await team.ask("Go on", thread=root))
 
     assert team.gateway.requests[-1].text.count("4711") == 1
+
+
+async def test_stop_during_a_takeover_keeps_what_was_done(team, monkeypatch):
+    monkeypatch.setattr("bot.turns.worker.DRAIN_SECONDS", 0)
+    await team.start()
+    team.gateway.script(Call("calculator", {"expression": "6 * 7"}, text="One moment."), Hold("It"))
+    question = await team.ask("Work it out")
+    reply = await team.shown(question, "It")
+    await team.stop()
+    slow_start = team.slack.faults.hold("users.info")
+    await team.start()
+
+    await team.alice.click(reply, "Stop")
+    slow_start.release()
+    await team.idle()
+
+    assert reply.markdown.startswith("One moment.") and "Stopped." in reply.visible_text
+    assert "Calculated 6 * 7" in team.parts(question, "activity")[0].visible_text
