@@ -10,6 +10,8 @@ from pathlib import Path, PurePosixPath
 from typing import Self
 from weakref import WeakKeyDictionary
 
+import webencodings
+
 SIZE_LIMIT = 25_000_000
 TIME_LIMIT = 40
 CONVERSIONS_AT_ONCE = 4
@@ -27,8 +29,10 @@ _KINDS = {
     for suffix in suffixes.split()
 }
 _SAVE_AS = {".doc": ".docx", ".odt": ".docx", ".ppt": ".pptx", ".odp": ".pptx", ".heic": ".jpg"}
-_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
-_MOST_CHAOS = 0.2
+_NOT_TEXT = (
+    "it is neither a document that Bobbin reads nor text in UTF-8; "
+    "if it is text, save it as UTF-8 (in Excel, as CSV UTF-8)"
+)
 _STRAY_NULS = 5
 _WEB_PAGE = re.compile(rb"\s*<(!doctype html|html)", re.IGNORECASE)
 
@@ -150,17 +154,14 @@ async def _ask(child: Process, kind: str, data: bytes) -> tuple[str, bytes]:
 
 
 def _decode(data: bytes) -> str:
-    from charset_normalizer import from_bytes
-
-    # Among all code pages a guess is often wrong, and nobody would be told.
-    readings = from_bytes(data, threshold=1, cp_isolation=_ENCODINGS, preemptive_behaviour=False)
-    # The library ranks by how much a reading looks like prose, and so would garble code.
-    fitting = [each for each in readings if each.bom or each.encoding == "utf_8"] or [
-        each for each in readings if each.chaos < _MOST_CHAOS
-    ]
-    if not fitting or str(fitting[0]).count("\0", 0, 1000) > _STRAY_NULS:
-        raise Unreadable("it is neither a document that Bobbin reads nor text in UTF-8")
-    return str(fitting[0]).replace("\0", "\ufffd").replace("\r\n", "\n").replace("\r", "\n")
+    """A legacy code page is refused: any guess at which one could garble names and amounts."""
+    try:
+        text, _ = webencodings.decode(data, "utf-8", errors="strict")
+    except UnicodeDecodeError:
+        raise Unreadable(_NOT_TEXT) from None
+    if text.count("\0", 0, 1000) > _STRAY_NULS:
+        raise Unreadable(_NOT_TEXT)
+    return text.replace("\0", "\ufffd").replace("\r\n", "\n").replace("\r", "\n")
 
 
 def _suffix(name: str) -> str:

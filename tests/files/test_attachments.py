@@ -63,7 +63,7 @@ async def test_a_document_becomes_readable(files, call, name):
     assert await files.read(name) == data
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 @pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
 async def test_a_table_reads_the_same_however_it_was_saved(files, call, encoding, line_end):
     table = "name;price\nCafé Müller;4 €\n"
@@ -110,6 +110,7 @@ UNREADABLE = {
     "login.pdf": (lambda: b"\n<!DOCTYPE html><title>Sign in</title>", "sign-in page"),
     "old.doc": (lambda: b"\xd0\xcf\x11\xe0", "save it as .docx"),
     "program": (lambda: bytes(range(256)) * 9, "neither a document"),
+    "excel.csv": (lambda: "Café Müller;4 €".encode("cp1252"), "CSV UTF-8"),
     "russian.txt": (lambda: "Отпуск длится 28 дней в году.".encode("cp1251"), "UTF-8"),
 }
 
