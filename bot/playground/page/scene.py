@@ -5,7 +5,7 @@ from bot.playground.slack import Message, SlackSimulator, User, Version
 
 STARTERS = {
     "What is 15 * 7?": "What is 15 * 7?",
-    "Ask the manual": "What happens to an answer when a worker crashes?",
+    "Ask the manual": "How do I erase a person's data?",
     "Read a Figma design": f"What is in {CARD_DEMO_URL}",
     "File a Jira ticket": f"Create a Jira ticket about {CARD_DEMO_URL}",
     "Remember a fact": "Remember that we deploy on Tuesdays",
