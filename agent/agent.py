@@ -55,14 +55,14 @@ class Agent:
         self._model = model
         self._database = database
         self._config = config
-        self._toolbox = Toolbox(tools, config)
+        self.toolbox = Toolbox(tools, config)
         self._memory = Memory(database)
         self._graph = compiled()
 
     async def run(self, turn: Turn) -> AsyncGenerator[Event]:
         """Start, resume or repeat the turn, whichever its checkpoint calls for."""
         events: asyncio.Queue[Event | None] = asyncio.Queue()
-        run = Run(turn, self._model, self._database, self._config, self._toolbox, events.put_nowait)
+        run = Run(turn, self._model, self._database, self._config, self.toolbox, events.put_nowait)
         work = asyncio.create_task(self._work(run))
         work.add_done_callback(lambda _: events.put_nowait(None))
         try:
@@ -76,7 +76,7 @@ class Agent:
     async def recall(self, turn: Turn) -> list[Event]:
         """The events of what the turn has saved so far. Nothing runs."""
         events: list[Event] = []
-        run = Run(turn, self._model, self._database, self._config, self._toolbox, events.append)
+        run = Run(turn, self._model, self._database, self._config, self.toolbox, events.append)
         state = await Checkpoints(self._database, turn.ownership).load()
         if exchange := _find(state, turn):
             await replay(run, await settle(run.ledger, exchange))

@@ -64,7 +64,7 @@ class ToolsConfig(_Section):
     @property
     def workspace_channels(self) -> list[str] | None:
         """For the file tools, which alone can tell whether a path leads into `workspace/`."""
-        named = (name for name in self.channels if name.casefold().rstrip("/*") == "workspace")
+        named = (name for name in self.channels if is_workspace(name))
         return next((self.channels[name] for name in named), None)
 
 
@@ -123,3 +123,7 @@ class AgentConfig(_Section):
 
 
 _ANY_CHANNEL = ChannelConfig()
+
+
+def is_workspace(name: str) -> bool:
+    return name.casefold().rstrip("/*") == "workspace"

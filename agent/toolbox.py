@@ -10,7 +10,7 @@ from pathlib import Path
 import psycopg
 import structlog
 
-from agent.config import AgentConfig, Policy
+from agent.config import AgentConfig, Policy, is_workspace
 from agent.state import Exchange
 from agent.tool import Arguments, OutcomeUnknown, Tool, ToolContext, ToolResult
 from agent.tools.checklist import complete_checklist_item, set_checklist
@@ -63,6 +63,12 @@ class Toolbox:
             return rules[tool.name]
         matching = {rules[name] for name in rules if name != "*" and _is_named(tool, [name])}
         return next((each for each in _STRICTEST_FIRST if each in matching), rules.get("*"))
+
+    def unmatched_rules(self) -> list[str]:
+        """Names in the policy and the channel limits that fit no tool, and so limit nothing."""
+        rules, tools = self._config.tools, list(self._all())
+        names = [*rules.policy, *(name for name in rules.channels if not is_workspace(name))]
+        return [name for name in names if not any(_is_named(each, [name]) for each in tools)]
 
     def _all(self) -> Iterable[Tool]:
         tools = dict(self._team)

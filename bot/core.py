@@ -5,6 +5,8 @@ from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, field
 
+import structlog
+
 from agent.agent import Agent
 from agent.database import Database
 from agent.knowledge.base import KnowledgeBase
@@ -14,10 +16,13 @@ from agent.tools.docs import docs_tools
 from agent.tools.files import file_tools
 from bot.errors import BobbinError
 from bot.integrations import Integrations, McpConfigError, open_integrations
+from bot.integrations.installs import INSTALL_TIMEOUT
 from bot.settings import Settings
 from gateway_client import GatewayChatModel
 
 _TOOL_WAIT_SECONDS = 10
+
+log = structlog.get_logger()
 
 
 @dataclass(frozen=True)
@@ -29,6 +34,12 @@ class Core:
     async def wait_for_tools(self) -> None:
         """Just after a start, give MCP servers a moment: a resumed call needs its tool."""
         await self.integrations.ready(self.opened_at + _TOOL_WAIT_SECONDS - time.monotonic())
+
+    async def report_unmatched_rules(self) -> None:
+        """It can't be an error, since the rule may be for a server that is down just now."""
+        await self.integrations.ready(INSTALL_TIMEOUT)
+        if names := self.agent.toolbox.unmatched_rules():
+            log.warning("rules_match_no_tool", names=names)
 
 
 @asynccontextmanager

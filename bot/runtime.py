@@ -40,7 +40,7 @@ async def open_bot(settings: Settings, database: Database, *, listen: bool) -> A
         leases = Leases(database)
         housekeeping = Housekeeping(database, leases, core.agent, settings)
         chores = repeat(workspace.approvals.expire, 60), repeat(housekeeping.run_once, 3600)
-        await enter(running(leases.keep(), *chores))
+        await enter(running(leases.keep(), core.report_unmatched_rules(), *chores))
         direct = DirectTurns(database, leases, core, settings.config)
         worker = Worker(database, leases, slack_handlers(workspace, core), core.agent.tidy)
         # What stops taking work closes first; HTTP stays up, unready, while turns finish.

@@ -1,6 +1,7 @@
 """The one HTTP server: probes and metrics, with whatever routes the front ends add."""
 
 import asyncio
+import errno
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import asynccontextmanager, suppress
 
@@ -51,8 +52,9 @@ async def serving(routes: list[web.RouteDef], host: str, port: int) -> AsyncIter
         try:
             await web.TCPSite(runner, host, port).start()
         except OSError as error:
+            cause = "it is in use" if error.errno == errno.EADDRINUSE else error.strerror
             raise BobbinError(
-                f"Can't listen on {host}:{port} ({error.strerror}). Set PORT to a free port."
+                f"Can't listen on {host}:{port}: {cause}. Change PORT or BOBBIN_HOST."
             ) from None
         yield
     finally:

@@ -28,10 +28,11 @@ _SPENT = {
         AND state NOT IN ('queued', 'running') AND asked_at < now() - %(age)s""",
     "conversations": f"""
         (id LIKE 'notices:%%' OR id LIKE 'slack:%%:trigger:%%') AND {_IS_FREE} AND {_IS_IDLE}""",
-    # Retry edits a failed turn's messages, for as long as it has its words.
+    # Retry edits a failed turn's messages, and an answer's row lets its deletion be recognised.
     "slack_posts": """
-        turn IN (SELECT id FROM turns WHERE asked_at < now() - %(age)s AND (
-            conversation IS NULL OR state IN ('done', 'stopped', 'declined', 'ignored')))""",
+        EXISTS (SELECT FROM turns WHERE id = turn AND asked_at < now() - %(age)s AND (
+            conversation IS NULL OR part NOT LIKE 'answer:%%'
+            AND state IN ('done', 'stopped', 'declined', 'ignored')))""",
     "slack_calls": "counts_until < now()",
 }
 

@@ -23,7 +23,8 @@ def answer(picture: Picture, run: Run, plain: bool) -> list[Content]:
     note, controls = _footer(picture, run)
     if plain:
         return _plain("\n\n".join(filter(None, [picture.text.strip(), note])))
-    pieces = _markdown(picture.text) or [Content(escape(note or "…"))]
+    text = picture.text if picture.ending or picture.has_words else ""
+    pieces = _markdown(text) or [Content(escape(note or "…"))]
     footer = [_context(note)] if note else []
     return _with_blocks(pieces, footer + controls)
 
@@ -64,7 +65,7 @@ def _footer(picture: Picture, run: Run) -> tuple[str, list[Payload]]:
             return "Waiting for approval below.", []
         case Stopped(note):
             return note, []
-    return "" if picture.text.strip() else "Thinking…", [_actions(_button("Stop", run.id))]
+    return "" if picture.has_words else "Thinking…", [_actions(_button("Stop", run.id))]
 
 
 def _decision(asked: Approval, turn: str) -> Payload:

@@ -1,6 +1,7 @@
 """The Bolt app. Each listener stores what it is given, and only then is Slack acknowledged."""
 
 import asyncio
+import logging
 import re
 from collections.abc import Awaitable
 from contextlib import suppress
@@ -83,6 +84,8 @@ def _bare_app(workspace: Workspace, signing_secret: str | None) -> AsyncApp:
 
     return AsyncApp(
         name="bobbin",
+        # Bolt's loggers copy this one's level, or else the root's, and its messages quote payloads.
+        logger=logging.getLogger("slack_bolt"),
         client=workspace.slack.client,
         authorize=authorize,
         signing_secret=signing_secret,

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from agent import events
 from agent.events import ChecklistItem, FileShared, TokensUsed
 from bot.turns.approvals import Approval
+from bot.wording import SHOWN_OTHERWISE
 
 SLOW_TOOL_SECONDS = 1.5
 """A call is shown as running only after this long, so a quick one costs no edit."""
-_SHOWN_OTHERWISE = {"hand_off", "set_checklist", "complete_checklist_item"}
 
 
 @dataclass(frozen=True)
@@ -37,6 +37,11 @@ class Picture:
     tokens: TokensUsed = field(default_factory=lambda: TokensUsed(0, 0))
     ending: events.Ending | Stopped | None = None
 
+    @property
+    def has_words(self) -> bool:
+        """Markup alone, such as the `##` that opens a heading, would show as a blank message."""
+        return any(map(str.isalnum, self.text))
+
     def add(self, event: events.Event) -> None:
         match event:
             case events.TextAdded():
@@ -45,7 +50,7 @@ class Picture:
                 self.text = event.text
             case events.ToolStarted():
                 self.activity[event.call_id] = Activity(event.label, time.monotonic())
-            case events.ToolFinished(outcome="done") if event.name in _SHOWN_OTHERWISE:
+            case events.ToolFinished(outcome="done") if event.name in SHOWN_OTHERWISE:
                 del self.activity[event.call_id]
             case events.ToolFinished():
                 self.activity[event.call_id] = Activity(

@@ -98,7 +98,7 @@ class Reply:
         if self._has_words:
             if time.monotonic() >= self._next_preview:
                 await self._show_more_words()
-        elif self._picture.text.strip():
+        elif self._picture.has_words:
             await self._show_first_words()
         elif await self._reservation.at_least(2, Priority.SPARE):
             await self._answer.show(Priority.FIRST_WORDS)
@@ -132,7 +132,7 @@ class Reply:
 
     async def _preview_progress(self) -> None:
         """Under load, activity waits for the answer, so that one post can hold all of it."""
-        words_are_waiting = not self._has_words and self._picture.text.strip()
+        words_are_waiting = not self._has_words and self._picture.has_words
         if words_are_waiting or not self._answer.count or time.monotonic() < self._next_progress:
             return
         lines = self._picture.lines(running=True)

@@ -57,9 +57,7 @@ async def test_by_default_only_spent_rows_go(team, days_later):
     assert await team.query(kinds) == [("question",)]
     assert await team.query("SELECT count(*) FROM conversations") == [(2,)]
     assert await team.query("SELECT bucket FROM slack_calls WHERE length(bucket) = 3") == [("new",)]
-    assert await team.query("SELECT DISTINCT state FROM slack_posts JOIN turns ON id = turn") == [
-        ("failed",)
-    ]
+    assert await team.query("SELECT DISTINCT part FROM slack_posts") == [("answer:0",)]
     assert await tables_holding(team, "quokka") == {"checkpoint_blobs"}
     await team.alice.click(failure, "Retry")
     assert await team.answer_to(failed) is failure

@@ -8,7 +8,7 @@ from tests.waiting import eventually
 
 
 async def test_metrics_and_logs_tell_what_happened_without_words_or_secrets(team):
-    bobbin = await team.spawn()
+    bobbin = await team.spawn(config='tools.policy = { calculater = "block", files = "ask" }')
     team.slack.faults.throttle("chat.postMessage", retry_after=0)
     team.gateway.script(Call("calculator", {"expression": "1+1"}), "Hush.", Fail(400, "Hush"))
     question = await team.ask("Hush")
@@ -28,6 +28,8 @@ async def test_metrics_and_logs_tell_what_happened_without_words_or_secrets(team
     assert values["bobbin_tool_seconds_count", "calculator", "done"] == 1
     assert values["bobbin_turns_total", "failed", "question"] == 1
     records = [json.loads(line) for line in bobbin.log.splitlines()]
+    assert [r["names"] for r in records if r["event"] == "rules_match_no_tool"] == [["calculater"]]
     assert any(record.get("turn", "").endswith(question.ts) for record in records)
+    assert all(record["event"].isidentifier() for record in records), "a library's own words"
     for private in ("Hush", team.slack.bot_token, team.slack.app_token, team.gateway.api_key):
         assert private not in bobbin.log

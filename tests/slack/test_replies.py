@@ -32,6 +32,19 @@ async def test_a_placeholder_comes_at_once_and_is_edited_as_tokens_arrive(team):
     assert placeholder.markdown == "First words and more to the end."
 
 
+async def test_markup_alone_is_not_shown_as_first_words(team):
+    await team.start()
+    team.gateway.script(rest := Hold("## ", then=Say("Title", None)))
+    question = await team.ask("Hello")
+    await rest.reached()
+    reply = await team.shown(question, "Thinking…")
+
+    rest.release()
+    await team.answer_to(question)
+
+    assert {version.markdown for version in reply.versions} <= {"", "## Title"}
+
+
 async def test_a_long_answer_continues_with_no_word_lost_and_no_fence_or_table_broken(team):
     await team.start()
     prose = "\n\n".join(f"日本語の文章です w{n} " + "Привет " * 20 for n in range(100))
