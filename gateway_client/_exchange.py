@@ -16,13 +16,14 @@ from gateway_client.dialects import Dialect
 
 TEXT_INTERVAL = 0.25
 # After the first words, a trickle is read this often. It is also the most that the end is late by.
-READ_INTERVAL = 0.07
+READ_INTERVAL = 0.125
 TRICKLE_BYTES = 8192
 # Text that a filter holds back is looked at again at once, so that first words aren't late. But
 # only this often: a long call or thought would otherwise be searched anew for every token.
 EAGER_TAKES = 20
 # After [DONE], how long to wait for the body's end, without which the connection can't be reused.
 LINGER = 0.05
+_EARLY = 0.005
 MAX_REPLY_BYTES = 128 * 2**20
 MAX_ERROR_BYTES = 64 * 2**10
 NOT_UNDERSTOOD = "The gateway answered, but not in this dialect. Check the URL and the dialect."
@@ -54,12 +55,11 @@ class Exchange:
         try:
             while await self._has_news.wait() and not reading.done():
                 self._has_news.clear()
-                next_at = self._now() + TEXT_INTERVAL
                 if text := take():
                     self._has_spoken = True
                     yield text
                 if text or next(empty_takes) >= EAGER_TAKES:
-                    await asyncio.wait([reading], timeout=next_at - self._now())
+                    await asyncio.wait([reading], timeout=self._until_beat(TEXT_INTERVAL))
             reading.result()
         finally:
             reading.cancel()
@@ -97,7 +97,7 @@ class Exchange:
             self._extend_timeout()
             self._take_in(parser.feed(data), response)
             if self._has_spoken and len(data) < TRICKLE_BYTES and not self._is_done:
-                await let_gather(response, READ_INTERVAL)
+                await let_gather(response, self._until_beat(READ_INTERVAL))
         self._take_in(parser.finish(), response)
         is_page = "html" in response.headers.get("content-type", "")
         if not self._is_understood and (parser.is_document or is_page):
@@ -145,6 +145,10 @@ class Exchange:
             self._is_understood |= self._dialect.read(event)
         except (AttributeError, LookupError, TypeError, ValueError) as cause:
             raise errors.ServerError("The gateway sent an event of an unknown shape.") from cause
+
+    def _until_beat(self, interval: float) -> float:
+        """Streams that wake together share warm CPU caches. A timer may fire a moment early."""
+        return interval - (self._now() + _EARLY) % interval + _EARLY
 
     def _extend_timeout(self) -> None:
         """Allow another spell of silence. A little slack saves setting a timer for each token."""
