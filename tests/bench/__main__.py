@@ -20,6 +20,7 @@ from pathlib import Path
 import uvloop
 
 from tests.bench import side_by_side, wide
+from tests.bench.measures import typical
 from tests.bench.report import all_is_well, report
 from tests.bench.stage import BOTS, REPOSITORY, open_bench
 
@@ -82,10 +83,11 @@ class Run:
 
     async def _side_by_side(self, name):
         usual = ["bobbin"] if name in side_by_side.SLOW_FOR_THE_BASELINE else BOTS
-        for bot in [self.only] if self.only else usual:
+        rounds = {bot: [] for bot in ([self.only] if self.only else usual)}
+        for bot in [*rounds] * (1 if self.bench.quick else side_by_side.ROUNDS.get(name, 1)):
             async with self._step(f"{name} ({bot})"):
-                figures = await side_by_side.WORKLOADS[name](self.bench, bot)
-                self.results["side_by_side"].setdefault(name, {})[bot] = figures
+                rounds[bot].append(await side_by_side.WORKLOADS[name](self.bench, bot))
+                self.results["side_by_side"].setdefault(name, {})[bot] = typical(rounds[bot])
 
     async def _wide(self, name):
         workload, label, sizes = wide.WORKLOADS[name]

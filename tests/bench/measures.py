@@ -4,6 +4,7 @@ import asyncio
 import time
 from contextlib import asynccontextmanager, suppress
 from math import ceil
+from statistics import median
 
 import aiohttp
 import psutil
@@ -18,6 +19,16 @@ def percentile(values, percent):
     """By nearest rank, so it is always a value that was seen."""
     ordered = sorted(values)
     return ordered[ceil(len(ordered) * percent / 100) - 1]
+
+
+def typical(rounds):
+    """Each figure's median, except that a wrong answer in any round counts."""
+    if len(rounds) == 1:
+        return rounds[0]
+    figures = [name for name, value in rounds[0].items() if isinstance(value, float)]
+    medians = {name: median(each[name] for each in rounds) for name in figures}
+    wrong = sum(each["lost_or_wrong"] for each in rounds)
+    return medians | {"lost_or_wrong": wrong, "rounds": rounds}
 
 
 def cpu_seconds(pids):

@@ -138,4 +138,6 @@ def _traffic(slack, questions):
 WORKLOADS = {
     each.__name__: each for each in (one, thirty, hundred, replicas, burst, capacity, storage, soak)
 }
+ROUNDS = {"burst": 5}
+"""CPU time swings on a shared host, so the bots take turns at this one."""
 SLOW_FOR_THE_BASELINE = ("hundred", "replicas", "soak")
