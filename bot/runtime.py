@@ -62,6 +62,9 @@ async def open_bot(settings: Settings, database: Database, *, listen: bool) -> A
 async def until_told_to_stop() -> None:
     # What start-up built lives as long as the process, so the collector need not keep walking it.
     gc.freeze()
+    # LangGraph leaves each finished turn, history and all, in a cycle that only a full collection
+    # frees. At the usual ratios one would come every 6,000 turns; at these, every few hundred.
+    gc.set_threshold(gc.get_threshold()[0], 1, 1)
     stop = asyncio.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
