@@ -68,17 +68,30 @@ def word(data: bytes) -> Iterator[str]:
         convert_image=mammoth.images.img_element(lambda _: {}),
         external_file_access=False,
     )
-    yield from html(result.value)
+    yield _markdown(result.value)
 
 
-def html(data: bytes | str) -> Iterator[str]:
+def html(data: bytes) -> Iterator[str]:
+    import webencodings
+    from bs4.dammit import EncodingDetector
+
+    # Left to itself, the parser would guess at a code page that the page does not name.
+    named = webencodings.lookup(EncodingDetector.find_declared_encoding(data, is_html=True) or "")
+    try:
+        markup, _ = webencodings.decode(data, named or "utf-8", errors="strict")
+    except UnicodeDecodeError as error:
+        raise Refused("it does not name the encoding that it is in; save it as UTF-8") from error
+    yield _markdown(markup)
+
+
+def _markdown(markup: str) -> str:
     from bs4 import BeautifulSoup
     from markdownify import MarkdownConverter
 
-    page = BeautifulSoup(data, "lxml")
+    page = BeautifulSoup(markup, "lxml")
     for clutter in page(["head", "script", "style", "nav", "template", "svg", "img"]):
         clutter.decompose()
-    yield MarkdownConverter(
+    return MarkdownConverter(
         heading_style="atx",
         escape_asterisks=False,
         escape_underscores=False,
@@ -94,7 +107,8 @@ def spreadsheet(data: bytes) -> Iterator[str]:
         book = python_calamine.load_workbook(_office_file(data))
         for name in book.sheet_names:
             yield f"## Sheet {name}\n"
-            yield from _table(book.get_sheet_by_name(name, load_merged_cells=False).to_python())
+            sheet = book.get_sheet_by_name(name, load_merged_cells=False)
+            yield from _table(sheet.to_python(preserve_errors=True))
             yield ""
     except python_calamine.PasswordError as error:
         raise Refused(ENCRYPTED) from error
