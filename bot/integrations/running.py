@@ -8,6 +8,7 @@ from pathlib import Path
 
 from agent.mcp.server import Server, ServerPlan, Status
 from agent.tool import Tool
+from bot.background import running
 from bot.integrations.configured import configured_plans
 from bot.integrations.installs import Installer
 from bot.integrations.mcp_config import McpConfigError
@@ -45,13 +46,8 @@ async def open_integrations(
     members: list[Server | Web] = [Server(plan) for plan in _plans(settings, home, environment)]
     if settings.tavily_api_key:
         members.append(Web(settings.tavily_api_key, settings.tavily_api_url))
-    tasks = [asyncio.create_task(member.keep_connected()) for member in members]
-    try:
+    async with running(*(member.keep_connected() for member in members)):
         yield Integrations(members)
-    finally:
-        for task in tasks:
-            task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)
 
 
 def _plans(
