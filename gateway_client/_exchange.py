@@ -18,12 +18,13 @@ TEXT_INTERVAL = 0.25
 # After the first words, a trickle is read this often. It is also the most that the end is late by.
 READ_INTERVAL = 0.125
 TRICKLE_BYTES = 8192
+# A timer may fire this much before its beat, and must not then wait for the same beat again.
+TIMER_SLACK = 0.005
 # Text that a filter holds back is looked at again at once, so that first words aren't late. But
 # only this often: a long call or thought would otherwise be searched anew for every token.
 EAGER_TAKES = 20
 # After [DONE], how long to wait for the body's end, without which the connection can't be reused.
 LINGER = 0.05
-_EARLY = 0.005
 MAX_REPLY_BYTES = 128 * 2**20
 MAX_ERROR_BYTES = 64 * 2**10
 NOT_UNDERSTOOD = "The gateway answered, but not in this dialect. Check the URL and the dialect."
@@ -147,8 +148,8 @@ class Exchange:
             raise errors.ServerError("The gateway sent an event of an unknown shape.") from cause
 
     def _until_beat(self, interval: float) -> float:
-        """Streams that wake together share warm CPU caches. A timer may fire a moment early."""
-        return interval - (self._now() + _EARLY) % interval + _EARLY
+        """Streams that wake together share warm CPU caches."""
+        return interval - (self._now() + TIMER_SLACK) % interval + TIMER_SLACK
 
     def _extend_timeout(self) -> None:
         """Allow another spell of silence. A little slack saves setting a timer for each token."""
